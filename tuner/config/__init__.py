@@ -1,0 +1,1 @@
+"""Recipes and spaces: validated, immutable, read from and written to YAML."""

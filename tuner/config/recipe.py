@@ -1,0 +1,155 @@
+"""Every setting of one two-phase training."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tuner.config.schema import Number, Schema, Whole, unknown
+from tuner.config.yaml_text import dump_yaml
+from tuner.errors import InputError
+
+Settings = Mapping[str, Any]
+"""Values by dotted name, such as `{"loss.alpha": 0.2}`."""
+
+
+class Network(Schema):
+    name: Literal["lmspec", "compact"]
+    identity_start: bool = False
+
+    @model_validator(mode="after")
+    def _identity_needs_compact(self) -> Self:
+        if self.identity_start and self.name != "compact":
+            raise ValueError("identity_start is true, but only the compact generator can start at the identity")
+        return self
+
+
+class Loss(Schema):
+    alpha: Number = Field(ge=0)
+    beta: Number = Field(ge=0)
+    gamma: Number = Field(ge=0)
+    delta: Number = Field(ge=0)
+    colour: Number = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _something_to_learn(self) -> Self:
+        if not (self.alpha or self.beta or self.gamma):
+            raise ValueError("alpha, beta and gamma are all 0, but at least one must be above 0")
+        return self
+
+
+class Phase(Schema):
+    patch: Whole = Field(ge=16, le=2048, multiple_of=8)
+    patches_per_image: Whole = Field(ge=1, le=1000)
+    epochs: Whole = Field(ge=0, le=10_000)
+    batch_size: Whole = Field(ge=1, le=4096)
+    lr: Number = Field(gt=0)
+    halve_every: Whole = Field(ge=1)
+
+
+class Adversary(Schema):
+    start_epoch: Whole = Field(ge=0)
+    lr: Number = Field(gt=0)
+
+
+class Schedule(Schema):
+    decay: Literal["halving", "cosine"] = "halving"
+    warmup: Number = Field(0, ge=0, lt=1)
+    average: Number = Field(0, ge=0, lt=1)
+
+
+class DataUse(Schema):
+    identity_share: Number = Field(0, ge=0, lt=1)
+    extra_validation: Number = Field(0, ge=0, le=0.5)
+
+
+class EarlyStopping(Schema):
+    patience: Whole = Field(8, ge=1)
+    min_delta: Number = Field(0.0005, ge=0)
+
+
+class Recipe(Schema):
+    """Every setting of one two-phase training. docs/recipes.md describes the keys."""
+
+    seed: Whole = Field(ge=0, lt=2**32)
+    model: Network
+    loss: Loss
+    phase1: Phase
+    phase2: Phase
+    discriminator: Adversary
+    schedule: Schedule = Field(default_factory=lambda: Schedule.model_validate({}))
+    data: DataUse = Field(default_factory=lambda: DataUse.model_validate({}))
+    early_stopping: EarlyStopping | None = None
+
+    @model_validator(mode="after")
+    def _epochs_fit(self) -> Self:
+        if not self.phase1.epochs:
+            raise ValueError("phase1.epochs: should be at least 1, but it is 0")
+        if self.adversarial and self.discriminator.start_epoch >= self.phase2.epochs:
+            raise ValueError(
+                f"discriminator.start_epoch: should be below phase2.epochs ({self.phase2.epochs}), but it is "
+                f"{self.discriminator.start_epoch}, so the discriminator would never start. "
+                "Lower it, or set loss.delta to 0."
+            )
+        return self
+
+    @property
+    def adversarial(self) -> bool:
+        return self.loss.delta > 0 and self.phase2.epochs > 0
+
+    @property
+    def epochs(self) -> int:
+        return self.phase1.epochs + self.phase2.epochs
+
+    @property
+    def discriminator_start(self) -> int:
+        """Epochs of both phases that are complete when the discriminator is due to join."""
+        return min(self.phase1.epochs + self.discriminator.start_epoch, self.epochs)
+
+    def settings(self) -> dict[str, Any]:
+        """Every value, by dotted name."""
+        flat = {}
+        for section, content in self.model_dump().items():
+            is_section = isinstance(content, dict)
+            flat.update({f"{section}.{key}": v for key, v in content.items()} if is_section else {section: content})
+        return flat
+
+    def changed(self, settings: Settings, source: object = "recipe") -> "Recipe":
+        """This recipe with some settings replaced."""
+        return Recipe.checked(merged(self.model_dump(), settings, source), source)
+
+    def to_yaml(self) -> str:
+        return dump_yaml(self.model_dump())
+
+
+_SECTIONS: dict[str, type[Schema]] = {
+    "model": Network,
+    "loss": Loss,
+    "phase1": Phase,
+    "phase2": Phase,
+    "discriminator": Adversary,
+    "schedule": Schedule,
+    "data": DataUse,
+    "early_stopping": EarlyStopping,
+}
+SETTING_NAMES = ("seed", *(f"{name}.{key}" for name, section in _SECTIONS.items() for key in section.model_fields))
+
+
+def merged(content: Settings, changes: Settings, source: object) -> dict[str, Any]:
+    """`content` with `changes` laid over it. Changes may be nested, dotted or both."""
+    result = dict(content)
+    given: set[str] = set()
+    for key, value in changes.items():
+        section, _, name = str(key).partition(".")
+        if name:
+            if key not in SETTING_NAMES:
+                raise InputError(f"{source}: {unknown('setting', key, SETTING_NAMES)}")
+            value = {name: value}
+        if isinstance(value, dict):
+            names = {f"{section}.{inner}" for inner in value}
+            if twice := names & given:
+                raise InputError(f"{source}: {min(twice)} is given twice.")
+            given |= names
+            value = {**old, **value} if isinstance(old := result.get(section), dict) else value
+        result[section] = value
+    return result

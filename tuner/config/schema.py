@@ -1,0 +1,62 @@
+"""The base of every validated file, and the wording of what is wrong with one."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from tuner.errors import InputError
+
+Subset = Literal["over", "under", "combined"]
+SUBSETS: tuple[Subset, ...] = get_args(Subset)
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, but it is {str(value).lower()}")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_a_switch)]
+Number = Annotated[float, BeforeValidator(_not_a_switch)]
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> str:
+    names = list(valid)
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    advice = f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(names)}."
+    return f"unknown {what} {name!r}. {advice}"
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_default=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, content: Any) -> Any:
+        if isinstance(content, dict):
+            for key in content:
+                if key not in cls.model_fields:
+                    raise ValueError(unknown("key", key, cls.model_fields))
+        return content
+
+    @classmethod
+    def checked(cls, content: Any, source: object) -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            raise InputError(f"{source}: {_describe(error)}") from None
+
+
+def _describe(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if first["type"] == "value_error":
+        rule = str(first["ctx"]["error"])
+    elif first["type"] == "missing":
+        rule = "this key is required"
+    else:
+        expected = "should be `key: value` pairs" if first["type"] in ("model_type", "dict_type") else first["msg"]
+        rule = f"{expected.removeprefix('Input ')}, but it is {first['input']!r:.60}"
+    key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+    return (f"{key}: " if key else "") + rule + ("" if rule.endswith((".", "?")) else ".")

@@ -1,0 +1,104 @@
+"""A base recipe, the settings to search, and a budget."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tuner.config.duration import parse_duration
+from tuner.config.recipe import Recipe
+from tuner.config.schema import Number, Schema, Subset, Whole
+
+MAX_TRIALS = 100_000
+
+
+class Dimension(Schema):
+    """The values that one setting may take: a list of choices, or a range."""
+
+    choices: tuple[Any, ...] = ()
+    low: Number = 0
+    high: Number = 0
+    log: bool = False
+    step: Number | None = Field(None, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_or_range(cls, content: Any) -> Any:
+        if isinstance(content, list) and content:
+            return {"choices": content}
+        if not isinstance(content, dict):
+            raise ValueError(f"expected a list of values or {{low: …, high: …}}, but it is {content!r:.60}")
+        return content
+
+    @model_validator(mode="after")
+    def _sound_range(self) -> Self:
+        if self.choices:
+            return self
+        if missing := {"low", "high"} - self.model_fields_set:
+            raise ValueError(f"a range needs {' and '.join(sorted(missing, reverse=True))}")
+        if self.low >= self.high:
+            raise ValueError(f"a range needs low < high, but low is {self.low:g} and high is {self.high:g}")
+        if self.log and self.low <= 0:
+            raise ValueError(f"a log range needs low > 0, but low is {self.low:g}")
+        if self.step and self.log:
+            raise ValueError(f"a log range cannot have a step, but step is {self.step:g}")
+        if self.step and abs((steps := (self.high - self.low) / self.step) - round(steps)) > 1e-9:
+            raise ValueError(f"steps of {self.step:g} do not lead from {self.low:g} to {self.high:g}")
+        return self
+
+    @property
+    def landmarks(self) -> tuple[Any, ...]:
+        """Values that are all valid only if the whole dimension is."""
+        return self.choices or (self.low, *([self.low + self.step] if self.step else []), self.high)
+
+
+class Rungs(Schema):
+    phase1: tuple[Annotated[Whole, Field(ge=1)], ...] = ()
+    phase2: tuple[Annotated[Whole, Field(ge=1)], ...] = ()
+
+
+class Finals(Schema):
+    candidates: Whole = Field(2, ge=1, le=100)
+    seeds: Whole = Field(2, ge=2, le=100)
+
+
+class Options(Schema):
+    """What a space says about the sweep as a whole."""
+
+    search: dict[str, Dimension] = Field(default_factory=dict)
+    trials: Whole | None = Field(None, ge=1, le=MAX_TRIALS)
+    rungs: Rungs | None = None
+    finals: Finals | None = None
+    checkpoint_cap_gb: Number = Field(20, gt=0)
+
+
+class SpaceFile(Options):
+    """A space as it is typed. docs/recipes.md describes the keys."""
+
+    recipe: Annotated[dict[str, Any], BeforeValidator(lambda v: {"base": v} if isinstance(v, str) else v)] = Field(
+        default_factory=dict
+    )
+    per_subset: dict[Subset, dict[str, Any]] = Field(default_factory=dict)
+    recipes: dict[Annotated[str, BeforeValidator(str)], dict[str, Any]] = Field(default_factory=dict)
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    budget: Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)))] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        kinds = [kind for kind in ("search", "recipes", "grid") if getattr(self, kind)]
+        if len(kinds) != 1:
+            raise ValueError(f"a space needs one of search, recipes and grid, but has {' and '.join(kinds) or 'none'}")
+        return self
+
+
+class StudySpace(Schema):
+    base: Recipe
+    fixed: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """For a space of fixed recipes: how each differs from `base`, which is the first of them."""
+
+
+class Space(Options):
+    """A resolved space: it names no other file, so a sweep folder can keep it."""
+
+    name: str
+    studies: dict[Subset, StudySpace]
+    budget: float | None = None

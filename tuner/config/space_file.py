@@ -1,0 +1,97 @@
+"""Reading a space, and checking that every trial it allows is a valid recipe."""
+
+import itertools
+import math
+from pathlib import Path
+from typing import Any
+
+from tuner.config.recipe import SETTING_NAMES, Recipe, Settings, merged
+from tuner.config.recipe_file import locate, recipe_from
+from tuner.config.schema import SUBSETS, Subset, unknown
+from tuner.config.space import Dimension, Options, Space, SpaceFile, StudySpace
+from tuner.config.timeline import Stage, first_effect
+from tuner.config.yaml_text import read_yaml
+from tuner.errors import InputError
+
+MAX_GRID = 1000
+
+_UNSEARCHABLE = {
+    "seed": "the trials of a study share one seed, so that they can be compared",
+    "phase1.epochs": "rungs are counted in epochs; early stopping shortens a trial",
+    "phase2.epochs": "rungs are counted in epochs; early stopping shortens a trial",
+    "early_stopping.patience": "more patience always scores at least as well",
+    "early_stopping.min_delta": "more patience always scores at least as well",
+    "data.extra_validation": "all trials must be scored on the same images",
+}
+SEARCHABLE = tuple(name for name in SETTING_NAMES if name not in _UNSEARCHABLE)
+
+
+def load_space(name: str | Path, settings: Settings | None = None) -> Space:
+    """Read a space file or a built-in space. `settings` hold for every trial, and leave the search."""
+    path, settings = locate("space", name), settings or {}
+    file = SpaceFile.checked(read_yaml(path), name)
+    studies = {subset: _study(file, subset, str(name), path.parent, settings) for subset in SUBSETS}
+    search = {key: dimension for key, dimension in file.search.items() if key not in settings}
+    bases = [study.base for study in studies.values()]
+    search = {key: d for key, d in search.items() if any(_can_matter(key, base, search) for base in bases)}
+    for base in bases:
+        _check_search(search, base, f"{name} with --set" if settings else str(name))
+    options = {key: getattr(file, key) for key in Options.model_fields} | {"search": search}
+    return Space.model_construct(name=path.stem, studies=studies, budget=file.budget, **options)
+
+
+def _study(file: SpaceFile, subset: Subset, source: str, beside: Path, settings: Settings) -> StudySpace:
+    common = merged(merged({}, file.recipe, f"{source}: recipe"), file.per_subset.get(subset, {}), source)
+    if file.search:
+        where = f"per_subset.{subset}" if subset in file.per_subset else "recipe"
+        return StudySpace(base=recipe_from(common, f"{source}: {where}", beside, settings))
+    recipes = {}
+    for name, content in (file.recipes or _grid(file.grid, source, settings)).items():
+        where = f"{source}: {'recipes.' if file.recipes else 'grid: '}{name}"
+        own = dict(content)
+        variants = SpaceFile.checked({"per_subset": own.pop("per_subset", {}), "grid": {"seed": [0]}}, where)
+        layered = merged(merged(common, own, where), variants.per_subset.get(subset, {}), where)
+        recipes[name] = recipe_from(layered, where, beside, settings)
+    if len({recipe.data.extra_validation for recipe in recipes.values()}) > 1:
+        raise InputError(f"{source}: data.extra_validation differs, but {_UNSEARCHABLE['data.extra_validation']}.")
+    base = next(iter(recipes.values()))
+    return StudySpace(base=base, fixed=_differences(recipes))
+
+
+def _grid(grid: dict[str, list[Any]], source: str, settings: Settings) -> dict[str, dict[str, Any]]:
+    axes = {key: values for key, values in grid.items() if key not in settings}
+    if (size := math.prod(map(len, axes.values()))) > MAX_GRID:
+        raise InputError(f"{source}: grid: it has {size:,} recipes, but the limit is {MAX_GRID:,}. Use search.")
+    points = [dict(zip(axes, values)) for values in itertools.product(*axes.values())]
+    return {" ".join(f"{key}={value}" for key, value in point.items()) or "base": point for point in points}
+
+
+def _differences(recipes: dict[str, Recipe]) -> dict[str, dict[str, Any]]:
+    """For each recipe, its values of the settings on which the recipes do not all agree."""
+    flat = {name: recipe.settings() for name, recipe in recipes.items()}
+    common = set.intersection(*(set(settings.items()) for settings in flat.values()))
+    return {name: dict(item for item in settings.items() if item not in common) for name, settings in flat.items()}
+
+
+def _can_matter(key: str, base: Recipe, search: dict[str, Dimension]) -> bool:
+    stage = first_effect(key) if key in SEARCHABLE else Stage.PHASE1
+    if stage > Stage.PHASE1 and not base.phase2.epochs:
+        return False
+    return stage < Stage.DISCRIMINATOR or base.adversarial or "loss.delta" in search
+
+
+def _check_search(search: dict[str, Dimension], base: Recipe, source: str) -> None:
+    for key, dimension in search.items():
+        if key in _UNSEARCHABLE:
+            raise InputError(f"{source}: search.{key}: this cannot be searched, because {_UNSEARCHABLE[key]}.")
+        if key not in SEARCHABLE:
+            raise InputError(f"{source}: search: {unknown('setting', key, SEARCHABLE)}")
+        if not dimension.choices and type(base.settings()[key]) in (bool, str):
+            raise InputError(f"{source}: search.{key}: this is not a number, so list its values.")
+        if key.endswith(".patch") and not (dimension.choices or dimension.step):
+            raise InputError(f"{source}: search.{key}: patches are multiples of 8, so give a step or list the values.")
+        for value in dimension.landmarks:
+            base.changed({key: value}, f"{source}: search")
+    # Rules that join several settings are broken, if at all, at the lowest or the highest corner.
+    for extreme in (min, max):
+        base.changed({key: extreme(d.landmarks) for key, d in search.items()}, f"{source}: search")

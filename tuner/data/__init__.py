@@ -1,0 +1,1 @@
+"""Folders become pairs, and pairs become an Arrow store of decoded pixels."""

@@ -1,0 +1,61 @@
+"""Reading an image file as a viewer shows it: upright, 8-bit RGB."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from tuner.errors import InputError
+
+Pixels = NDArray[np.uint8]
+"""Height × width × 3, RGB."""
+
+MAX_PIXELS = 100_000_000
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+
+# `read_image` has a limit of its own, and refuses where Pillow would warn.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def read_image(path: Path) -> Pixels:
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            return _rgb(image)
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: larger than the limit of 100 megapixels") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{path}: not an image, or its start is damaged") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips deep greys instead of scaling them.
+        scale = 255 if image.mode == "F" else 1 / 257
+        image = Image.fromarray((np.asarray(image) * scale).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images below `folder`, relative to it, without the hidden files that desktops and archivers leave."""
+    found, ancestors = [], {str(folder): {folder.resolve()}}
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_refuse):
+        above = ancestors.pop(parent)
+        real = {name: Path(parent, name).resolve() for name in folders if not name.startswith((".", "__MACOSX"))}
+        folders[:] = [name for name, place in real.items() if place not in above]  # Links can form loops.
+        ancestors.update({os.path.join(parent, name): above | {real[name]} for name in folders})  # noqa: PTH118
+        here = Path(parent).relative_to(folder)
+        found += [here / name for name in names if not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES]
+    return sorted(found)
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"{error.filename}: {error.strerror}.")

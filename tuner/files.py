@@ -1,0 +1,78 @@
+"""Files that appear whole or not at all, and files that carry their checksum in their name."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xxhash
+
+from tuner.errors import DamagedError, InputError
+
+PARTIAL = ".partial-"
+
+
+@contextmanager
+def appearing(path: Path) -> Iterator[Path]:
+    """Yield a scratch name beside `path`. The file or folder made there becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def write_file(path: Path, content: bytes | str, *, durable: bool = True) -> None:
+    """Write by rename. `durable` also waits for the disk, which files with a checksum can do without."""
+    with appearing(path) as scratch, scratch.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def is_unused(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and all(p.name.startswith(PARTIAL) for p in folder.iterdir()))
+
+
+def require_unused(folder: Path) -> None:
+    if not is_unused(folder):
+        raise InputError(f"{folder} already holds files. Choose a new or empty folder.")
+
+
+def digest(content: bytes | memoryview) -> str:
+    return xxhash.xxh3_64_hexdigest(content)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def write_sealed(folder: Path, stem: str, suffix: str, content: bytes) -> str:
+    """Write `content` under a name that ends in its checksum, and return that name."""
+    name = f"{stem}-{digest(content)}{suffix}"
+    write_file(folder / name, content, durable=False)
+    return name
+
+
+def read_sealed(path: Path) -> bytes:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise DamagedError(f"{path} is missing.") from None
+    if not path.stem.endswith(digest(content)):
+        raise DamagedError(f"{path} does not match its checksum.")
+    return content

@@ -1,0 +1,1 @@
+"""Using a trained model: load, enhance, evaluate, export."""

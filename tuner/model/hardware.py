@@ -1,0 +1,75 @@
+"""Choosing the fast path from the hardware at hand."""
+
+import ctypes
+import os
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+
+from tuner.errors import InputError
+from tuner.pipeline import usable_cores
+
+_PRECISIONS = {"bfloat16": torch.bfloat16, "float32": torch.float32}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str
+    threads: int
+    piece_pixels: int
+    """A batch is processed in pieces of at most this many pixels, or one patch if that is larger."""
+
+    @classmethod
+    def detect(cls, threads: int | None = None) -> "Hardware":
+        if torch.cuda.is_available():
+            device, native = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            features = torch.cpu.get_capabilities()
+            device, native = torch.device("cpu"), bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+        precision = os.environ.get("TUNER_PRECISION") or ("bfloat16" if native else "float32")
+        if precision not in _PRECISIONS:
+            raise InputError(f"TUNER_PRECISION should be bfloat16 or float32, but it is {precision!r}.")
+        _keep_freed_memory()
+        return cls(device, precision, threads or min(usable_cores(), 16), 2**21 if device.type == "cuda" else 2**16)
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return _PRECISIONS[self.precision]
+
+    @property
+    def pool(self) -> ThreadPoolExecutor:
+        return _pool(self.threads)
+
+    def describe(self) -> dict[str, str | int]:
+        """What a bit-for-bit rerun has to match."""
+        features = torch.cpu.get_capabilities()
+        cpu = f"{features.get('cpu_name', platform.machine())} ({torch.backends.cpu.get_cpu_capability()})"
+        return {
+            "device": torch.cuda.get_device_name() if self.is_gpu else cpu,
+            "precision": self.precision,
+            "threads": self.threads,
+            "piece_pixels": self.piece_pixels,
+            "torch": str(torch.__version__),
+        }
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """On a CPU each thread takes a whole piece, so the sums inside a piece do not depend on the number of threads."""
+    return ThreadPoolExecutor(threads, "piece", torch.set_num_threads, (1,))
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns every large block to the kernel, which then has to zero it again for the next layer."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, size in ((trim_threshold, 2**30), (top_pad, 2**26), (mmap_threshold, 2**25)):
+            ctypes.CDLL(None).mallopt(option, size)

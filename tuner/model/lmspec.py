@@ -1,0 +1,32 @@
+"""The paper's generator: four U-Nets that correct a Laplacian pyramid from coarse to fine."""
+
+from torch import Tensor, nn
+
+from tuner.model.generator import Generator
+from tuner.model.pyramid import laplacian_pyramid
+from tuner.model.unet import UNet, as_features, as_image
+
+
+class Lmspec(Generator):
+    multiple = 128
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            UNet(3, [width << level for level in range(poolings + 1)], 3)
+            for width, poolings in ((24, 4), (24, 3), (24, 3), (16, 3))
+        )
+        self.up = nn.ModuleList(nn.ConvTranspose2d(3, 3, 2, 2) for _ in range(3))
+
+    def networks(self) -> list[nn.Module]:
+        return [self.stages]
+
+    def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
+        coarsest, *bands = laplacian_pyramid(image)
+        first, *later = self.stages
+        y, enlarged = as_image(first(as_features(coarsest, first))), []
+        for stage, up, band in zip(later, self.up, bands):
+            enlarged.append(up(y))
+            x = enlarged[-1] + band
+            y = x + as_image(stage(as_features(x, stage)))
+        return y, enlarged

@@ -1,0 +1,46 @@
+"""The U-Net from which both generators are built."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def as_features(image: Tensor, layer: nn.Module) -> Tensor:
+    """Cast a float32 image to the precision and the memory format in which `layer` computes."""
+    return image.to(next(layer.parameters()).dtype, memory_format=torch.channels_last)
+
+
+def as_image(features: Tensor) -> Tensor:
+    return features.to(torch.float32, memory_format=torch.contiguous_format).contiguous()
+
+
+def convolution(inputs: int, outputs: int) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, 3, padding=1), nn.LeakyReLU(0.2, inplace=True)]
+
+
+def _level(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(*convolution(inputs, outputs), *convolution(outputs, outputs))
+
+
+class UNet(nn.Module):
+    """`widths` has one entry for each level, finest first. `bottom` is applied at the coarsest."""
+
+    def __init__(self, inputs: int, widths: list[int], outputs: int, bottom: nn.Module | None = None) -> None:
+        super().__init__()
+        upward = widths[::-1]
+        self.down = nn.ModuleList(map(_level, [inputs, *widths], widths))
+        self.bottom = bottom or nn.Identity()
+        self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, 2) for coarse, fine in zip(upward, upward[1:]))
+        self.merge = nn.ModuleList(_level(2 * width, width) for width in upward[1:])
+        self.head = nn.Conv2d(widths[0], outputs, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips: list[Tensor] = []
+        for level in self.down:
+            x = level(functional.max_pool2d(x, 2) if skips else x)
+            skips.append(x)
+        x = self.bottom(skips.pop())
+        for up, merge in zip(self.up, self.merge):
+            x = merge(torch.cat([up(x).relu_(), skips.pop()], 1))
+        features: Tensor = self.head(x)
+        return features

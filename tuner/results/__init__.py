@@ -1,0 +1,1 @@
+"""The sweep folder, and everything that is derived from its journal."""

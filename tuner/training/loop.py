@@ -1,0 +1,116 @@
+"""The one training loop: two phases, a discriminator that joins late, and early stopping."""
+
+import math
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from tuner.config.recipe import Recipe
+from tuner.data.dataset import Dataset
+from tuner.data.pair import faults_of
+from tuner.errors import DivergedError, RunError
+from tuner.model.hardware import Hardware
+from tuner.training.engine import Engine, Tensors, scored_weights
+from tuner.training.frames import Frames
+from tuner.training.patches import plan_epoch
+from tuner.training.schedule import Progress, average_decay, lr_factor, phase_at
+from tuner.training.step import Terms
+from tuner.training.validation import validation_ssim
+
+
+@dataclass(frozen=True)
+class State:
+    """A training between two epochs. Its tensors are on the host."""
+
+    progress: Progress = field(default_factory=Progress)
+    tensors: Tensors = field(default_factory=dict)
+    best_weights: Tensors = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One finished epoch."""
+
+    epoch: int
+    loss: float
+    score: float
+    state: State
+
+
+class CancelledError(Exception):
+    """`Trainer.cancel` was set."""
+
+
+class Trainer:
+    """Trains any number of recipes on one data set, one after another, and stays warm between them."""
+
+    def __init__(self, dataset: Dataset, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self.cancel = threading.Event()
+        self._dataset = dataset
+        self._frames = Frames(dataset.store, hardware)
+        self._engines: dict[str, Engine] = {}
+
+    def engine(self, recipe: Recipe) -> Engine:
+        if recipe.model.name not in self._engines:
+            self._engines[recipe.model.name] = Engine(recipe.model, self.hardware)
+        return self._engines[recipe.model.name]
+
+    def epochs(self, recipe: Recipe, subset: str, state: State, until: int) -> Iterator[Trained]:
+        """Train on from `state` until `until` epochs are behind us."""
+        torch.set_num_threads(1)
+        dataset, engine = self._dataset.with_extra_validation(recipe.data.extra_validation), self.engine(recipe)
+        held_out = [dataset.rows(fault, "validation") for fault in faults_of(subset)]
+        if state.tensors:
+            engine.restore(state.tensors)
+        while (position := state.progress.position) < min(until, recipe.epochs):
+            try:
+                loss = self._train(engine, recipe, dataset, subset, state)
+                score = validation_ssim(engine.generator, self._frames, held_out, engine.hardware)
+            except torch.OutOfMemoryError:
+                score = None
+            if score is None:  # Outside the handler, whose traceback holds on to the memory.
+                self._make_room(engine, recipe, state)
+                continue
+            if not math.isfinite(loss + score):
+                what = f"validation SSIM became {score}" if math.isfinite(loss) else f"loss became {loss}"
+                raise DivergedError(f"The {what} in epoch {position + 1}.")
+            progress = state.progress.after(recipe, score)
+            tensors = engine.snapshot(recipe.schedule.average > 0, _adversarial(recipe, position))
+            is_best = progress.best_epoch == position + 1
+            state = State(progress, tensors, scored_weights(tensors) if is_best else state.best_weights)
+            yield Trained(position + 1, loss, score, state)
+
+    def _train(self, engine: Engine, recipe: Recipe, dataset: Dataset, subset: str, state: State) -> float:
+        position = state.progress.position
+        number, phase, epoch = phase_at(recipe, position)
+        if epoch == 0:
+            engine.start_phase(recipe, state.best_weights if state.progress.plateaued else scored_weights(state.tensors))
+        terms = Terms(recipe.loss.alpha > 0, recipe.loss.colour > 0, _adversarial(recipe, position))
+        if terms.adversarial and position == recipe.discriminator_start:
+            engine.start_discriminator(recipe.seed)
+
+        plan = plan_epoch(dataset.store, dataset.rows(subset, "train"), recipe, number, epoch)
+        engine.start_epoch(recipe.loss)
+        for step, batch in enumerate(self._frames.batches(plan, phase.patch)):
+            if self.cancel.is_set():
+                raise CancelledError
+            factor = lr_factor(recipe, phase, epoch + (step + 0.5) / len(plan))
+            engine.train(batch, terms, factor * phase.lr, factor * recipe.discriminator.lr)
+            if recipe.schedule.average:
+                engine.update_average(average_decay(recipe, epoch * len(plan) + step))
+        return engine.end_epoch(recipe.schedule.average > 0) / len(plan)
+
+    def _make_room(self, engine: Engine, recipe: Recipe, state: State) -> None:
+        side = phase_at(recipe, state.progress.position)[1].patch
+        if not engine.halve_pieces(side):
+            raise RunError(f"Out of memory, even for one {side}-pixel patch or one validation frame at a time.")
+        self.hardware = replace(self.hardware, piece_pixels=engine.hardware.piece_pixels)
+        if state.tensors:
+            engine.restore(state.tensors)
+
+
+def _adversarial(recipe: Recipe, position: int) -> bool:
+    return recipe.adversarial and position >= recipe.discriminator_start

@@ -1,0 +1,41 @@
+"""Validation SSIM, computed where the generator is."""
+
+import itertools
+import statistics
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tuner.data.store import Rows
+from tuner.model.generator import Generator
+from tuner.model.hardware import Hardware
+from tuner.model.pixels import to_float, to_levels
+from tuner.model.ssim import gaussian_ssim
+from tuner.training.frames import Frames
+
+
+def validation_ssim(generator: Generator, frames: Frames, subsets: list[Rows], hardware: Hardware) -> float:
+    """The mean of the subsets' means."""
+
+    @torch.no_grad()
+    def score(pairs: Rows) -> Tensor:
+        image, target = (to_float(side) for side in frames.whole(pairs).unbind(1))
+        output = generator(image)
+        # Clamping would turn an infinite output into a finite score.
+        return gaussian_ssim(to_levels(output).div_(255), target) + 0 * output.sum((1, 2, 3))
+
+    each = map if hardware.is_gpu else hardware.pool.map
+    scores = [torch.cat(list(each(score, _pieces(frames, pairs, hardware)))) for pairs in subsets]
+    return statistics.fmean(subset.double().mean().item() for subset in scores)
+
+
+def _pieces(frames: Frames, pairs: Rows, hardware: Hardware) -> list[Rows]:
+    def size(pair: Rows) -> tuple[int, int]:
+        return frames.store.size(pair[0])
+
+    pieces = []
+    for (height, width), alike in itertools.groupby(sorted(pairs, key=size), size):
+        rows, count = np.array(list(alike)), max(1, 2 * hardware.piece_pixels // (height * width))
+        pieces += [rows[start : start + count] for start in range(0, len(rows), count)]
+    return pieces
