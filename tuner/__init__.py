@@ -1,3 +1,45 @@
-"""Hyperparameter search for endoscopic exposure correction."""
+"""Hyperparameter search for endoscopic exposure correction. docs/python.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from tuner.api import Sweep, open_sweep, run_sweep, train
+    from tuner.config.recipe import Recipe
+    from tuner.config.recipe_file import load_recipe
+    from tuner.errors import InputError, RunError
+    from tuner.inference.model import Model, load_model
+    from tuner.stopping import Stopped
+
+__all__ = [
+    "InputError",
+    "Model",
+    "Recipe",
+    "RunError",
+    "Stopped",
+    "Sweep",
+    "load_model",
+    "load_recipe",
+    "open_sweep",
+    "run_sweep",
+    "train",
+]
+
+_HOMES = {
+    "InputError": "errors",
+    "RunError": "errors",
+    "Stopped": "stopping",
+    "Recipe": "config.recipe",
+    "load_recipe": "config.recipe_file",
+    "Model": "inference.model",
+    "load_model": "inference.model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that `tuner --help` does not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tuner' has no attribute {name!r}")
+    return getattr(import_module(f"tuner.{_HOMES.get(name, 'api')}"), name)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,13 +16,19 @@ PARTIAL = ".partial-"
 
 
 @contextmanager
-def appearing(path: Path) -> Iterator[Path]:
-    """Yield a scratch name beside `path`. The file or folder made there becomes `path` if the block succeeds."""
+def appearing(path: Path, *, exclusive: bool = False) -> Iterator[Path]:
+    """Yield a scratch name beside `path`. The file or folder made there becomes `path` if the block succeeds.
+
+    `exclusive` raises FileExistsError rather than replace a file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}{path.suffix}")
     try:
         yield scratch
-        scratch.replace(path)
+        if exclusive:
+            path.hardlink_to(scratch)
+        else:
+            scratch.replace(path)
     finally:
         remove(scratch)
 
@@ -43,12 +49,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def is_unused(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and all(p.name.startswith(PARTIAL) for p in folder.iterdir()))
-
-
-def require_unused(folder: Path) -> None:
-    if not is_unused(folder):
+def require_unused(folder: Path, ignoring: Container[str] = ()) -> None:
+    """Refuse a place where a new folder cannot be made, or where it would mix with other files."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write to {folder}: {nearest} is {'read-only' if nearest.is_dir() else 'a file'}.")
+    if folder.exists() and any(p.name[0] != "." and p.name not in ignoring for p in folder.iterdir()):
         raise InputError(f"{folder} already holds files. Choose a new or empty folder.")
 
 

@@ -60,3 +60,14 @@ def _describe(error: ValidationError) -> str:
         rule = f"{expected.removeprefix('Input ')}, but it is {first['input']!r:.60}"
     key = ".".join(str(part) for part in first["loc"] if part != "[key]")
     return (f"{key}: " if key else "") + rule + ("" if rule.endswith((".", "?")) else ".")
+
+
+def parse_subsets(names: str | Iterable[str] | None) -> tuple[Subset, ...] | None:
+    """Read a list such as `over,under`."""
+    if names is None:
+        return None
+    words = [word.strip().lower() for word in (names.split(",") if isinstance(names, str) else names)]
+    for word in words or [""]:
+        if word not in SUBSETS:
+            raise InputError(f"--subsets: {unknown('subset', word, SUBSETS)}")
+    return tuple(subset for subset in SUBSETS if subset in words)

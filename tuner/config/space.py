@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from tuner.config.duration import parse_duration
 from tuner.config.recipe import Recipe
@@ -44,6 +44,10 @@ class Dimension(Schema):
         if self.step and abs((steps := (self.high - self.low) / self.step) - round(steps)) > 1e-9:
             raise ValueError(f"steps of {self.step:g} do not lead from {self.low:g} to {self.high:g}")
         return self
+
+    @model_serializer
+    def _as_typed(self) -> Any:
+        return list(self.choices) or {name: getattr(self, name) for name in sorted(self.model_fields_set, reverse=True)}
 
     @property
     def landmarks(self) -> tuple[Any, ...]:
@@ -102,3 +106,13 @@ class Space(Options):
     name: str
     studies: dict[Subset, StudySpace]
     budget: float | None = None
+
+    def as_typed(self, trials: int | None, budget: float | None) -> dict[str, Any]:
+        """The content of a space file that runs this sweep again, with these limits."""
+        content: dict[str, Any] = {"per_subset": {subset: s.base.model_dump() for subset, s in self.studies.items()}}
+        if not self.search:
+            names = next(iter(self.studies.values())).fixed
+            content["recipes"] = {n: {"per_subset": {k: s.fixed[n] for k, s in self.studies.items()}} for n in names}
+        content |= self.model_dump(mode="json", include=set(Options.model_fields))
+        content |= {"trials": trials, "budget": budget and f"{budget:.0f}s"}
+        return {key: value for key, value in content.items() if value}

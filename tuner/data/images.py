@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from tuner.errors import InputError
+from tuner.files import appearing
 
 Pixels = NDArray[np.uint8]
 """Height × width × 3, RGB."""
@@ -44,8 +45,15 @@ def _rgb(image: Image.Image) -> Pixels:
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The images below `folder`, relative to it, without the hidden files that desktops and archivers leave."""
+def write_image(path: Path, pixels: Pixels) -> None:
+    """In the format that the name asks for, losing as little as that format allows at a sensible size."""
+    with appearing(path) as scratch:
+        options = {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".webp") else {}
+        Image.fromarray(pixels).save(scratch, compress_level=1, **options)
+
+
+def list_files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
+    """The files below `folder`, relative to it, without the hidden ones that desktops and archivers leave."""
     found, ancestors = [], {str(folder): {folder.resolve()}}
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_refuse):
         above = ancestors.pop(parent)
@@ -53,7 +61,7 @@ def list_images(folder: Path) -> list[Path]:
         folders[:] = [name for name, place in real.items() if place not in above]  # Links can form loops.
         ancestors.update({os.path.join(parent, name): above | {real[name]} for name in folders})  # noqa: PTH118
         here = Path(parent).relative_to(folder)
-        found += [here / name for name in names if not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES]
+        found += [here / name for name in names if not name.startswith(".") and Path(name).suffix.lower() in suffixes]
     return sorted(found)
 
 

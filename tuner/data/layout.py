@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from tuner.data.images import list_images
+from tuner.data.images import list_files
 from tuner.data.pair import Fault, Listed, Split
 from tuner.errors import InputError, counted, listing
 
@@ -74,7 +74,7 @@ def _stem(path: Path) -> str:
 
 def find_pairs(root: Path) -> tuple[list[Listed], list[str]]:
     """The pairs below `root`, matched by name, and a note on each kind of file that was left out."""
-    images = list_images(root)
+    images = list_files(root)
     places = {folder: _place(folder, root.resolve()) for folder in {image.parent for image in images}}
     targets: dict[tuple[tuple[str, ...], str], list[Path]] = defaultdict(list)
     for image in images:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tuner.model.generator import Generator
-from tuner.model.unet import UNet, as_features, as_image, convolution
+from tuner.model.unet import Convolution, UNet, as_features, as_image, convolution
 
 # CPU and GPU kernels work on 16 channels at a time, so 24 would cost as much as 32.
 _DETAIL = 16
@@ -28,6 +28,7 @@ class _WholeFrame(nn.Module):
 
 class Compact(Generator):
     multiple = 64
+    lightness = 4
 
     def __init__(self, identity_start: bool) -> None:
         super().__init__()
@@ -35,7 +36,7 @@ class Compact(Generator):
         self.coarse = UNet(_DETAIL + 12, _WIDTHS, _CURVES + _HINTS, _WholeFrame(_WIDTHS[-1]))
         self.hint = nn.Conv2d(_CURVES + _HINTS, _DETAIL, 1)
         self.mix = nn.Sequential(*convolution(_DETAIL, _DETAIL), *convolution(_DETAIL, _DETAIL))
-        self.detail = nn.Conv2d(_DETAIL, 12, 3, padding=1)
+        self.detail = Convolution(_DETAIL, 12, 3, padding=1)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
                 nn.init.kaiming_uniform_(layer.weight, a=0.2)

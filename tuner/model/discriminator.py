@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tuner.model.unet import Convolution, as_features
+
 NORM_GROUP = 8
 """Batch norm works on consecutive groups of this many patches, so that a batch can be processed in pieces."""
 
@@ -14,13 +16,13 @@ class Discriminator(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         widths = itertools.pairwise([3, 8, 16, 32, 64, 128, 128, 256])
-        self.layers = nn.ModuleList(nn.Conv2d(inputs, outputs, 4, 2, 1) for inputs, outputs in widths)
+        self.layers = nn.ModuleList(Convolution(inputs, outputs, 4, 2, 1) for inputs, outputs in widths)
         self.norm = nn.BatchNorm2d(16, track_running_stats=False)
-        self.head = nn.Conv2d(256, 1, 2)
+        self.head = Convolution(256, 1, 2)
 
     def forward(self, patches: Tensor) -> Tensor:
         """One logit a patch. Maps that run out below 256 pixels are zero-padded; larger ones are averaged."""
-        x = patches.contiguous(memory_format=torch.channels_last)
+        x = as_features(patches, self)
         for index, layer in enumerate(self.layers):
             if (missing := 4 - x.shape[-1]) > 0:
                 x = functional.pad(x, [0, missing, 0, missing])
@@ -28,5 +30,5 @@ class Discriminator(nn.Module):
             if index == 1:
                 x = torch.cat([self.norm(group) for group in x.split(NORM_GROUP)])
             x = functional.leaky_relu(x, 0.01)
-        logits: Tensor = self.head(x).mean((1, 2, 3))
+        logits: Tensor = self.head(x).float().mean((1, 2, 3))
         return logits

@@ -21,7 +21,7 @@ class Hardware:
     precision: str
     threads: int
     piece_pixels: int
-    """A batch is processed in pieces of at most this many pixels, or one patch if that is larger."""
+    """A batch is processed in pieces of at most this many pixels, or one patch. A light generator takes more."""
 
     @classmethod
     def detect(cls, threads: int | None = None) -> "Hardware":

@@ -1,10 +1,26 @@
 """The paper's generator: four U-Nets that correct a Laplacian pyramid from coarse to fine."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from tuner.model.generator import Generator
 from tuner.model.pyramid import laplacian_pyramid
 from tuner.model.unet import UNet, as_features, as_image
+
+
+class _Enlargement(nn.ConvTranspose2d):
+    """The learned 3→3 transposed convolution, as a sum of products: no convolution kernel suits so few channels."""
+
+    def __init__(self) -> None:
+        super().__init__(3, 3, 2, 2)
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        assert self.bias is not None
+        blocks = self.bias[:, None].expand(3, 4).reshape(12, 1, 1)
+        for plane, weights in zip(input.split(1, 1), self.weight):
+            blocks = torch.addcmul(blocks, plane, weights.reshape(12, 1, 1))
+        return functional.pixel_shuffle(blocks, 2)
 
 
 class Lmspec(Generator):
@@ -16,7 +32,7 @@ class Lmspec(Generator):
             UNet(3, [width << level for level in range(poolings + 1)], 3)
             for width, poolings in ((24, 4), (24, 3), (24, 3), (16, 3))
         )
-        self.up = nn.ModuleList(nn.ConvTranspose2d(3, 3, 2, 2) for _ in range(3))
+        self.up = nn.ModuleList(_Enlargement() for _ in range(3))
 
     def networks(self) -> list[nn.Module]:
         return [self.stages]

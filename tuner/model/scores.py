@@ -1,12 +1,14 @@
 """The scoring protocol, by scikit-image: whole 8-bit RGB frames, one score an image."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from skimage.color import deltaE_ciede2000, rgb2lab
 from skimage.metrics import mean_squared_error, structural_similarity
 
 from tuner.data.images import Pixels
+from tuner.pipeline import threaded_map
 
 MAX_PSNR = 100.0
 """What identical images score, in place of infinity."""
@@ -36,3 +38,11 @@ def _colour_errors(output: Pixels, target: Pixels) -> dict[str, float]:
         "delta_e": float(deltaE_ciede2000(theirs, ours).mean(dtype=np.float64)),
         "hue_error": float(np.abs(angles).mean()) if angles.size else 0.0,
     }
+
+
+def score_images(
+    pairs: Iterable[tuple[Pixels, Pixels]], colour: bool, threads: int | None = None
+) -> dict[str, list[float]]:
+    """For each measure, the score of each output against its target."""
+    rows = list(threaded_map(lambda pair: score_image(*pair, colour=colour), pairs, threads))
+    return {measure: [round(row[measure], 6) for row in rows] for measure in rows[0]}

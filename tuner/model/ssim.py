@@ -1,5 +1,7 @@
 """SSIM in torch: with the 3 × 3 window of the loss, and with the Gaussian window of the scores."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -8,20 +10,42 @@ _C1, _C2 = 0.01**2, 0.03**2
 WINDOW = 11
 
 
-def _similarity(mean_x: Tensor, mean_y: Tensor, squares: Tensor, products: Tensor) -> Tensor:
-    """SSIM from local means of x, y, x² + y² and xy."""
-    cross, power = mean_x * mean_y, mean_x * mean_x + mean_y * mean_y
-    return (2 * cross + _C1) * (2 * (products - cross) + _C2) / ((power + _C1) * (squares - power + _C2))
+def _box_sum(x: Tensor) -> Tensor:
+    x = (x[..., :-2, :] + x[..., 1:-1, :]).add_(x[..., 2:, :])
+    return (x[..., :-2] + x[..., 1:-1]).add_(x[..., 2:])
 
 
-def _box(x: Tensor) -> Tensor:
-    x = x[..., :-2, :] + x[..., 1:-1, :] + x[..., 2:, :]
-    return (x[..., :-2] + x[..., 1:-1] + x[..., 2:]) / 9
+class _BoxSsim(torch.autograd.Function):
+    """The gradient is written out, which takes less than half of autograd's passes over the pixels.
+
+    With window sums in place of means, SSIM = a·b / (c·d), where each factor is 81 times the usual one.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, y: Tensor) -> Tensor:
+        sum_x, sum_y = _box_sum(x), _box_sum(y)
+        a = (sum_x * sum_y).mul_(2).add_(81 * _C1)
+        b = _box_sum(x * y).mul_(18).sub_(a).add_(81 * (_C1 + _C2))
+        c = (sum_x * sum_x).addcmul_(sum_y, sum_y).add_(81 * _C1)
+        d = _box_sum((x * x).addcmul_(y, y)).mul_(9).sub_(c).add_(81 * (_C1 + _C2))
+        inverse = (c * d).reciprocal_()
+        ssim = (a * b).mul_(inverse)
+        by_sum = (b - a).mul_(sum_y).addcmul_((c - d).mul_(ssim), sum_x).mul_(inverse)
+        ctx.save_for_backward(x, y, by_sum, a.mul_(inverse), ssim / d)
+        return ssim.mean()
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor, None]:
+        x, y, *maps = ctx.saved_tensors
+        by_sum, by_products, by_squares = (_box_sum(functional.pad(each, [2, 2, 2, 2])) for each in maps)
+        gradient = by_sum.addcmul_(by_products, y, value=9).addcmul_(by_squares, x, value=-9)
+        return gradient.mul_(2 * outer[0] / maps[0].numel()), None
 
 
-def box_ssim(x: Tensor, y: Tensor) -> Tensor:
-    """The mean over a batch."""
-    return _similarity(*map(_box, (x, y, x * x + y * y, x * y))).mean()
+def box_ssim(output: Tensor, target: Tensor) -> Tensor:
+    """The mean over a batch. Only `output` gets a gradient."""
+    mean: Tensor = _BoxSsim.apply(output, target)
+    return mean
 
 
 def gaussian_ssim(x: Tensor, y: Tensor) -> Tensor:

@@ -14,8 +14,21 @@ def as_image(features: Tensor) -> Tensor:
     return features.to(torch.float32, memory_format=torch.contiguous_format).contiguous()
 
 
+class Convolution(nn.Conv2d):
+    """A GPU's matrix units take channels in eights, so there odd counts, such as RGB's, are padded with zeros."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        more_in, more_out = -self.in_channels % 8, -self.out_channels % 8
+        if not input.is_cuda or not (more_in or more_out):
+            return super().forward(input)
+        assert self.bias is not None
+        x = functional.pad(input, [0, 0, 0, 0, 0, more_in]).contiguous(memory_format=torch.channels_last)
+        weight = functional.pad(self.weight, [0, 0, 0, 0, 0, more_in, 0, more_out])
+        return self._conv_forward(x, weight, functional.pad(self.bias, [0, more_out]))[:, : self.out_channels]
+
+
 def convolution(inputs: int, outputs: int) -> list[nn.Module]:
-    return [nn.Conv2d(inputs, outputs, 3, padding=1), nn.LeakyReLU(0.2, inplace=True)]
+    return [Convolution(inputs, outputs, 3, padding=1), nn.LeakyReLU(0.2, inplace=True)]
 
 
 def _level(inputs: int, outputs: int) -> nn.Module:
@@ -32,7 +45,7 @@ class UNet(nn.Module):
         self.bottom = bottom or nn.Identity()
         self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, 2) for coarse, fine in zip(upward, upward[1:]))
         self.merge = nn.ModuleList(_level(2 * width, width) for width in upward[1:])
-        self.head = nn.Conv2d(widths[0], outputs, 1)
+        self.head = Convolution(widths[0], outputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         skips: list[Tensor] = []

@@ -1,26 +1,52 @@
-"""A training's state on disk: a checkpoint to go on from, and the best weights so far."""
+"""Training with every epoch saved: a checkpoint to go on from, and the best weights so far."""
 
 import json
-from dataclasses import asdict, dataclass
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
 import torch
 
+from tuner.config.recipe import Recipe
+from tuner.epoch import Epoch
 from tuner.files import read_sealed, write_sealed
-from tuner.training.engine import Tensors
-from tuner.training.loop import State
+from tuner.pipeline import one_ahead
+from tuner.training.learner import Tensors
+from tuner.training.loop import State, Trained, Trainer
 from tuner.training.schedule import Progress
 
 _PROGRESS = "progress"
+_TRAINING_THREAD = ThreadPoolExecutor(1, "training")
 
 
-@dataclass(frozen=True)
-class Saved:
-    """File names. A finished training has weights and no checkpoint."""
+def saved_epochs(
+    trainer: Trainer, recipe: Recipe, subset: str, *, after: Epoch | None, until: int, folder: Path, prefix: str
+) -> Generator[Epoch, None, None]:
+    """Yield each epoch once its files are written. Meanwhile the next epoch trains, but never more than that one.
 
-    checkpoint: str | None
-    weights: str
+    Raises `DamagedError` if the files of `after` are missing or have changed.
+    """
+
+    def timed() -> Iterator[tuple[Trained, float]]:
+        start = time.perf_counter()
+        for trained in trainer.epochs(recipe, subset, _load(folder, after), until):
+            yield trained, time.perf_counter() - start
+            start = time.perf_counter()
+
+    weights = after.weights if after else ""
+    try:
+        for trained, seconds in one_ahead(timed(), _TRAINING_THREAD):
+            state, stem = trained.state, f"{prefix}-epoch{trained.epoch}"
+            if state.progress.best_epoch == trained.epoch:
+                weights = _write(folder, f"{stem}-weights", state.best_weights)
+            checkpoint = None if state.progress.finished(recipe) else _write(folder, f"{stem}-state", _packed(state))
+            yield Epoch(trained.epoch, state.progress.position, trained.score, trained.loss, seconds, checkpoint, weights)
+    finally:
+        trainer.cancel.set()
+        _TRAINING_THREAD.submit(trainer.cancel.clear).result()
 
 
 def _write(folder: Path, stem: str, tensors: Tensors) -> str:
@@ -28,18 +54,13 @@ def _write(folder: Path, stem: str, tensors: Tensors) -> str:
     return write_sealed(folder, stem, ".safetensors", content)
 
 
-def save_state(folder: Path, stem: str, state: State, *, weights: str | None, finished: bool) -> Saved:
-    """Write `state`. `weights` names a file that holds its best weights already, if there is one."""
-    weights = weights or _write(folder, f"{stem}-weights", state.best_weights)
-    if finished:
-        return Saved(None, weights)
-    progress = torch.tensor(list(json.dumps(asdict(state.progress)).encode()), dtype=torch.uint8)
-    return Saved(_write(folder, f"{stem}-state", {**state.tensors, _PROGRESS: progress}), weights)
+def _packed(state: State) -> Tensors:
+    progress = json.dumps(asdict(state.progress)).encode()
+    return {**state.tensors, _PROGRESS: torch.tensor(list(progress), dtype=torch.uint8)}
 
 
-def load_state(folder: Path, saved: Saved | None) -> State:
-    """Raises `DamagedError` if a file is missing or has changed."""
-    if saved is None or saved.checkpoint is None:
+def _load(folder: Path, epoch: Epoch | None) -> State:
+    if epoch is None or epoch.checkpoint is None:
         return State()
-    tensors, weights = (safetensors.torch.load(read_sealed(folder / name)) for name in (saved.checkpoint, saved.weights))
+    tensors, weights = (safetensors.torch.load(read_sealed(folder / name)) for name in (epoch.checkpoint, epoch.weights))
     return State(Progress(**json.loads(bytes(tensors.pop(_PROGRESS).tolist()))), tensors, weights)

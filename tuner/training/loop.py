@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import torch
 
@@ -12,7 +12,8 @@ from tuner.data.dataset import Dataset
 from tuner.data.pair import faults_of
 from tuner.errors import DivergedError, RunError
 from tuner.model.hardware import Hardware
-from tuner.training.engine import Engine, Tensors, scored_weights
+from tuner.training.engine import Engine, scored_weights
+from tuner.training.learner import Tensors
 from tuner.training.frames import Frames
 from tuner.training.patches import plan_epoch
 from tuner.training.schedule import Progress, average_decay, lr_factor, phase_at
@@ -46,11 +47,13 @@ class CancelledError(Exception):
 class Trainer:
     """Trains any number of recipes on one data set, one after another, and stays warm between them."""
 
-    def __init__(self, dataset: Dataset, hardware: Hardware) -> None:
+    def __init__(self, dataset: Dataset, hardware: Hardware, check: Callable[[], None] = lambda: None) -> None:
+        """`check` is called before each step, and may raise to stop the training."""
+        self._check = check
         self.hardware = hardware
         self.cancel = threading.Event()
         self._dataset = dataset
-        self._frames = Frames(dataset.store, hardware)
+        self.frames = Frames(dataset.store, hardware)
         self._engines: dict[str, Engine] = {}
 
     def engine(self, recipe: Recipe) -> Engine:
@@ -68,7 +71,7 @@ class Trainer:
         while (position := state.progress.position) < min(until, recipe.epochs):
             try:
                 loss = self._train(engine, recipe, dataset, subset, state)
-                score = validation_ssim(engine.generator, self._frames, held_out, engine.hardware)
+                score = validation_ssim(engine.generator, self.frames, held_out, engine.hardware)
             except torch.OutOfMemoryError:
                 score = None
             if score is None:  # Outside the handler, whose traceback holds on to the memory.
@@ -88,13 +91,14 @@ class Trainer:
         number, phase, epoch = phase_at(recipe, position)
         if epoch == 0:
             engine.start_phase(recipe, state.best_weights if state.progress.plateaued else scored_weights(state.tensors))
-        terms = Terms(recipe.loss.alpha > 0, recipe.loss.colour > 0, _adversarial(recipe, position))
+        terms = Terms.of(recipe.loss, _adversarial(recipe, position))
         if terms.adversarial and position == recipe.discriminator_start:
             engine.start_discriminator(recipe.seed)
 
         plan = plan_epoch(dataset.store, dataset.rows(subset, "train"), recipe, number, epoch)
         engine.start_epoch(recipe.loss)
-        for step, batch in enumerate(self._frames.batches(plan, phase.patch)):
+        for step, batch in enumerate(self.frames.batches(plan, phase.patch)):
+            self._check()
             if self.cancel.is_set():
                 raise CancelledError
             factor = lr_factor(recipe, phase, epoch + (step + 0.5) / len(plan))
@@ -107,7 +111,6 @@ class Trainer:
         side = phase_at(recipe, state.progress.position)[1].patch
         if not engine.halve_pieces(side):
             raise RunError(f"Out of memory, even for one {side}-pixel patch or one validation frame at a time.")
-        self.hardware = replace(self.hardware, piece_pixels=engine.hardware.piece_pixels)
         if state.tensors:
             engine.restore(state.tensors)
 

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from tuner.config.recipe import Loss
 from tuner.model import losses
 from tuner.model.discriminator import NORM_GROUP, Discriminator
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
 from tuner.model.pixels import to_float
 from tuner.pipeline import map_on
+from tuner.training.learner import Learner
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,6 +29,10 @@ class Terms:
     pyramid: bool
     colour: bool
     adversarial: bool
+
+    @classmethod
+    def of(cls, loss: Loss, adversarial: bool) -> "Terms":
+        return cls(loss.alpha > 0, loss.colour > 0, adversarial)
 
 
 def paired_loss(generator: Generator, pairs: Tensor, weights: Tensor, terms: Terms) -> tuple[Tensor, Tensor]:
@@ -44,7 +50,7 @@ def paired_loss(generator: Generator, pairs: Tensor, weights: Tensor, terms: Ter
 
 @dataclass
 class Step:
-    """Adds a batch's gradients into `generator_sums` and `discriminator_sums`, and its loss into `loss_sum`.
+    """Adds a batch's gradients to the learners, and its loss to `loss_sum`.
 
     Both networks learn from the same forward pass, so the generator meets the discriminator as it was
     before the step. That is what lets the pieces of a batch be finished one after another.
@@ -52,15 +58,15 @@ class Step:
 
     generator: Generator
     discriminator: Discriminator
-    generator_sums: list[Tensor]
-    discriminator_sums: list[Tensor]
+    g: Learner
+    d: Learner
     loss_sum: Tensor
     weights: Tensor
     hardware: Hardware
     paired_loss: Callable[..., tuple[Tensor, Tensor]] = paired_loss
 
     def __call__(self, batch: Tensor, terms: Terms) -> None:
-        piece = max(1, self.hardware.piece_pixels // batch.shape[-2] ** 2)
+        piece = max(1, self.hardware.piece_pixels * self.generator.lightness // batch.shape[-2] ** 2)
         if terms.adversarial:
             groups = batch.split(max(1, piece // NORM_GROUP) * NORM_GROUP)
             results = (result for group in groups for result in self._adversarial(group, piece, len(batch), terms))
@@ -70,7 +76,7 @@ class Step:
 
     def _plain(self, pairs: Tensor, total: int, terms: Terms) -> tuple[Tensor, Gradients, Gradients]:
         loss = self.paired_loss(self.generator, pairs, self.weights, terms)[0] * (len(pairs) / total)
-        return loss.detach(), torch.autograd.grad(loss, list(self.generator.parameters())), ()
+        return loss.detach(), torch.autograd.grad(loss, self.g.parameters), ()
 
     def _adversarial(
         self, group: Tensor, piece: int, total: int, terms: Terms
@@ -83,11 +89,11 @@ class Step:
         def backward(part: tuple[tuple[Tensor, Tensor], Tensor]) -> tuple[Tensor, Gradients, Gradients]:
             (loss, output), pull = part
             loss = loss * (len(output) / total)
-            gradients = torch.autograd.grad([loss, output], list(self.generator.parameters()), [None, pull])  # type: ignore[list-item]
+            gradients = torch.autograd.grad([loss, output], self.g.parameters, [None, pull])  # type: ignore[list-item]
             return loss.detach(), gradients, ()
 
         def judge(is_real: bool) -> tuple[Tensor, Gradients, Gradients]:
-            parameters, share = list(self.discriminator.parameters()), len(group) / total
+            parameters, share = self.d.parameters, len(group) / total
             logits = self.discriminator(to_float(group[:, 1]) if is_real else generated)
             real = share * losses.judged_real(logits)
             if is_real:
@@ -112,7 +118,7 @@ class Step:
         started = [False, False]
         for loss, *gradients in results:
             self.loss_sum += loss
-            for index, (sums, new) in enumerate(zip((self.generator_sums, self.discriminator_sums), gradients)):
+            for index, (learner, new) in enumerate(zip((self.g, self.d), gradients)):
                 if new:
-                    (torch._foreach_add_ if started[index] else torch._foreach_copy_)(sums, list(new))
+                    learner.add_gradients(new, first=not started[index])
                     started[index] = True

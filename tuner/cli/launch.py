@@ -1,0 +1,4 @@
+import click
+@click.group()
+def launch() -> None:
+    """Run on a cluster."""

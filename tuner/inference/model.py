@@ -1,0 +1,70 @@
+"""A trained model, ready to correct frames."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from tuner.config.recipe import Recipe
+from tuner.data.images import MAX_PIXELS, Pixels
+from tuner.errors import InputError
+from tuner.model.folder import read_card, read_recipe, read_weights
+from tuner.model.hardware import Hardware
+from tuner.model.networks import build_generator
+from tuner.model.pixels import to_bytes, to_float
+from tuner.pipeline import map_on
+
+_PIXELS_IN_FLIGHT = 2**23
+
+
+class Model:
+    """Call it on a height × width × 3 array of RGB bytes to get the corrected one."""
+
+    def __init__(self, recipe: Recipe, weights: bytes, hardware: Hardware) -> None:
+        self.recipe = recipe
+        self.hardware = hardware
+        with torch.device("meta"):
+            generator = build_generator(recipe.model)
+        try:
+            generator.load_state_dict(safetensors.torch.load(weights), assign=True)
+        except RuntimeError:
+            raise InputError(f"The model's weights are not those of its recipe's {recipe.model.name} generator.") from None
+        self.generator = generator.to(hardware.device).computing_in(hardware.dtype).requires_grad_(False)
+
+    def __call__(self, image: Pixels) -> Pixels:
+        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+            raise InputError(f"A model takes a uint8 array of shape (height, width, 3), but got {found}.")
+        if image.size > 3 * MAX_PIXELS:
+            raise InputError("The image is larger than the limit of 100 megapixels.")
+        if not self.hardware.is_gpu:
+            torch.set_num_threads(self.hardware.threads)
+        return self._correct([image])[0]
+
+    def correct_all(self, images: Iterable[Pixels]) -> Iterator[Pixels]:
+        """Correct many frames, in order: in batches on a GPU, and one to a core on a CPU."""
+        for (height, width, _), alike in itertools.groupby(images, np.shape):
+            at_once = max(1, _PIXELS_IN_FLIGHT // (height * width))
+            if self.hardware.is_gpu:
+                while batch := list(itertools.islice(alike, min(at_once, 16))):
+                    yield from self._correct(batch)
+            elif at_once == 1:
+                yield from map(self, alike)
+            else:
+                window = min(at_once, 2 * self.hardware.threads)
+                yield from map_on(self.hardware.pool, lambda image: self._correct([image])[0], alike, window)
+
+    def _correct(self, images: list[Pixels]) -> list[Pixels]:
+        with torch.inference_mode():
+            frames = torch.from_numpy(np.stack(images)).to(self.hardware.device)
+            return list(to_bytes(self.generator(to_float(frames))).cpu().numpy())
+
+
+def load_model(folder: str | Path, hardware: Hardware | None = None) -> Model:
+    """Open a champion's folder, or the output of `train`. No code from the folder is run."""
+    folder = Path(folder)
+    card = read_card(folder)
+    return Model(read_recipe(folder), read_weights(folder, card), hardware or Hardware.detect())

@@ -1,0 +1,22 @@
+"""What a data set holds, and how its frames score with no model at all."""
+
+import statistics
+from collections import Counter
+from typing import Any
+
+from tuner.data.dataset import Dataset
+from tuner.data.pair import SPLITS
+from tuner.model.scores import score_images
+
+
+def overview(dataset: Dataset) -> dict[str, dict[str, Any]]:
+    found = {}
+    for fault in dataset.faults:
+        sizes = Counter(dataset.store.size(row) for split in SPLITS for row in dataset.rows(fault, split)[:, 0])
+        scores = score_images(dataset.images(fault, "test"), colour=True)
+        found[str(fault)] = {
+            **{split: len(dataset.select(fault, split)) for split in SPLITS},
+            "sizes": {f"{width}x{height}": count for (height, width), count in sizes.most_common()},
+            "input": {measure: statistics.fmean(values) for measure, values in scores.items()},
+        }
+    return found

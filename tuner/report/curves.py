@@ -1,0 +1,57 @@
+"""A study's learning curves, and its best score against its cost."""
+
+import statistics
+
+from tuner.report.charts import Axis, Chart
+from tuner.search import finals
+from tuner.search.state import Study, Trial
+
+_MOST_CURVES = 150
+
+
+def best_trial(study: Study) -> Trial | None:
+    """The trial whose recipe won, or else the one that leads."""
+    return (finals.winner(study) if study.champions else None) or finals.leader(study)
+
+
+def _score_axis(scores: list[float]) -> Axis:
+    """Cut off below, since the first epochs and the worst trials would squeeze the rest into a line."""
+    floor = statistics.quantiles(scores, n=10)[0] if len(scores) > 20 else min(scores)
+    return Axis.around("validation SSIM", [floor, max(scores)])
+
+
+def learning_curves(study: Study) -> Chart | None:
+    trials = sorted((t for t in study.searched if t.history), key=lambda t: (bool(t.number), -t.position, -t.score))
+    if not (trials := trials[:_MOST_CURVES]):
+        return None
+    best = best_trial(study) or trials[0]
+    trials += [best] * (best not in trials)
+    chart = Chart(Axis("epoch", 0, max(t.end for t in trials)), _score_axis([e.score for t in trials for e in t.history]))
+    for trial in sorted(trials, key=lambda trial: (trial is best, not trial.number)):
+        style = "best" if trial is best else "reference" if not trial.number else "fork" if trial.shared else "other"
+        points = [(e.epoch, e.score) for e in trial.history if e.position >= trial.shared or trial is best]
+        chart.line(style, points, f"trial {trial.number} ({trial.birth.name or trial.birth.role}): {trial.score:.4f}")
+        if parting := trial.epoch_at(trial.shared):
+            chart.dot("fork", (parting.epoch, parting.score), f"trial {trial.number} forks here")
+        elif len(points) == 1:
+            chart.dot(style, points[0], f"trial {trial.number}")
+    _, phase2, discriminator = (stage.start for stage in best.timeline.stages)
+    if phase2 < best.end:
+        chart.rule(phase2, "phase 2")
+    if best.timeline.has_adversary:
+        chart.rule(discriminator, "discriminator")
+    return chart
+
+
+def score_against_cost(study: Study) -> Chart | None:
+    steps = study.gains
+    if not steps:
+        return None
+    unit, seconds = ("hours", 3600) if study.seconds > 7200 else ("minutes", 60)
+    points = [(spent / seconds, score) for spent, score in steps]
+    chart = Chart(Axis(f"worker {unit}", 0, max(study.seconds, 1) / seconds), _score_axis([score for _, score in steps]))
+    ends = [*(x for x, _ in points[1:]), chart.x.high]
+    chart.line("best", [(x, y) for (start, y), end in zip(points, ends) for x in (start, end)], "best so far")
+    if (reference := study.trials[0]).best:
+        chart.line("reference", [(0, reference.score), (chart.x.high, reference.score)], "the reference's best")
+    return chart

@@ -1,0 +1,90 @@
+"""Which settings mattered, and whether the best value lies at the edge of its range."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import optuna
+from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
+from optuna.trial import create_trial
+
+from tuner.config.space import Dimension
+from tuner.report.charts import Axis, Chart
+from tuner.search.dimensions import contains
+from tuner.search.state import Study, Trial
+
+ENOUGH_TRIALS = 12
+_EDGE = 0.05
+_MOST_DOTS = 300
+
+
+@dataclass(frozen=True)
+class Influence:
+    setting: str
+    importance: float | None
+    """Its share among the settings that start at the same time. None if too few trials tried it."""
+    trials: int
+    chart: Chart | None
+
+
+def influences(study: Study, search: dict[str, Dimension], best: Trial | None) -> list[Influence]:
+    """Early settings are judged at the first rung, which every trial reaches. Late ones by what phase 2 added."""
+    problem, found = study.problem, []
+    if not problem.rungs or not study.trials:
+        return []
+    first, parting = problem.rungs[0], study.trials[0].timeline.stages[1].start
+    early = {t: t.at_rung[first] for t in study.having("reference", "proposal") if first in t.at_rung}
+    late = {
+        t: max(e.score for e in t.history if e.epoch > parting) - max(e.score for e in t.history if e.epoch <= parting)
+        for t in study.having("reference", "proposal", "fork")
+        if t.complete and t.position > parting
+    }
+    for is_late, values, label in ((False, early, f"SSIM by epoch {first}"), (True, late, "SSIM gained in phase 2")):
+        keys = [key for key in search if (key in problem.late) == is_late]
+        shares = _importances(study, keys, values)
+        group = [Influence(k, shares.get(k), len(values), _scatter(k, search[k], values, label, best)) for k in keys]
+        found += sorted(group, key=lambda influence: -(influence.importance or 0))
+    return found
+
+
+def _importances(study: Study, keys: list[str], values: dict[Trial, float]) -> dict[str, float]:
+    dimensions = {key: study.problem.dimensions[key] for key in keys}
+    inside = {t: v for t, v in values.items() if all(contains(d, t.params[key]) for key, d in dimensions.items())}
+    if not keys or len(inside) < ENOUGH_TRIALS:
+        return {}
+    view = optuna.create_study(direction="maximize")
+    for trial, value in inside.items():
+        view.add_trial(create_trial(params={k: trial.params[k] for k in keys}, distributions=dimensions, value=value))
+    with warnings.catch_warnings(action="ignore"):
+        return get_param_importances(view, evaluator=PedAnovaImportanceEvaluator(target_quantile=0.25))
+
+
+def _scatter(key: str, dimension: Dimension, values: dict[Trial, float], label: str, best: Trial | None) -> Chart | None:
+    trials = list(values)[:: 1 + len(values) // _MOST_DOTS]
+    if len(trials) < 2 or not _are_numbers([trial.params[key] for trial in trials]):
+        return None
+    numbers = [*dimension.landmarks, *(trial.params[key] for trial in trials)]
+    x, y = Axis.around(key, numbers, log=dimension.log and min(numbers) > 0), Axis.around(label, values.values())
+    chart = Chart(x, y, 280, 180)
+    for trial in [*trials, *([best] if best in values else [])]:
+        style = "best" if trial is best else "other" if trial.number else "reference"
+        chart.dot(style, (trial.params[key], values[trial]), f"trial {trial.number}")
+    return chart
+
+
+def _are_numbers(values: Any) -> bool:
+    return all(type(value) in (int, float) for value in values)
+
+
+def edge_warnings(search: dict[str, Dimension], best: Trial | None) -> list[str]:
+    found = []
+    for key, dimension in search.items() if best and best.number else ():
+        assert best is not None
+        marks, value = dimension.landmarks, best.params[key]
+        if not _are_numbers([*marks, value]) or 0 < len(dimension.choices) < 3 or not min(marks) <= value <= max(marks):
+            continue
+        share = Axis(key, min(marks), max(marks), dimension.log).share(value)
+        if share > 1 - _EDGE or (share < _EDGE and min(marks) > 0):
+            end = "lower" if share < _EDGE else "upper"
+            found.append(f"The best {key}, {value:g}, lies at the {end} edge of its range. A better one may lie beyond.")
+    return found

@@ -1,0 +1,92 @@
+"""The report: one HTML file that needs no network."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from tuner.config.duration import format_duration
+from tuner.config.yaml_text import dump_yaml
+from tuner.errors import InputError, listing
+from tuner.report import curves
+from tuner.report.charts import Chart
+from tuner.report.influence import ENOUGH_TRIALS, Influence, edge_warnings, influences
+from tuner.results import tables
+from tuner.results.champions import read_champions
+from tuner.model.folder import SavedModel
+from tuner.results.comparison import compare
+from tuner.results.folder import SweepFolder
+from tuner.results.journal import read_state
+from tuner.results.status import current_activity, status_of
+from tuner.search.state import State, Study
+
+if TYPE_CHECKING:
+    from tuner.report.gallery import Example
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    champion: SavedModel | None
+    examples: "list[Example] | str"
+    """Or why there are none."""
+    curves: Chart | None
+    cost: Chart | None
+    influences: list[Influence]
+    warnings: list[str]
+
+
+def report_page(folder: SweepFolder, *, images: bool = True, ended: State | None = None) -> str:
+    """`ended` is the state of a sweep whose driver is just leaving, and so must not be shown as running."""
+    activity = None if ended else current_activity(folder)
+    state, champions = ended or read_state(folder), read_champions(folder)
+    rows = tables.trial_rows(folder, state, activity is not None, None, finals=True)
+    failures = defaultdict(list)
+    for row in rows:
+        if row["failure"]:
+            failures[row["failure"]].append(f"{row['subset']} {row['trial']}")
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("tuner.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters.update(duration=format_duration, listing=listing, yaml=dump_yaml)
+    return templates.get_template("report.html").render(
+        folder=folder,
+        manifest=folder.manifest,
+        status=status_of(state, activity),
+        comparison=compare(state),
+        sections=[_section(folder, study, champions.get(name), images) for name, study in state.studies.items()],
+        columns=[c for c in tables.columns_of(rows) if c != "failure" and any(r.get(c) is not None for r in rows)],
+        rows=rows,
+        failures=failures,
+        images=images,
+        enough_trials=ENOUGH_TRIALS,
+        now=f"{datetime.now():%Y-%m-%d %H:%M}",
+    )
+
+
+def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, images: bool) -> Section:
+    best, search = curves.best_trial(study), folder.space.search
+    return Section(
+        name=study.name,
+        champion=champion,
+        examples=_examples(folder, study, champion) if images else [],
+        curves=curves.learning_curves(study),
+        cost=curves.score_against_cost(study),
+        influences=influences(study, search, best),
+        warnings=edge_warnings(search, best),
+    )
+
+
+def _examples(folder: SweepFolder, study: Study, champion: SavedModel | None) -> "list[Example] | str":
+    trial = next((t for t in study.champions if champion and t.number == champion.card.trial), None)
+    if trial is None or trial.test is None:
+        return "Test frames are shown once the study has finished with a champion."
+    from tuner.report.gallery import examples
+
+    try:
+        return examples(folder, study.name, trial.test.scores)
+    except InputError as error:
+        return str(error)

@@ -1,0 +1,53 @@
+"""Test scores in the shape of the paper's Table 2: a row for each recipe and kind of study, a column for each fault."""
+
+import statistics
+from dataclasses import dataclass, field
+
+from tuner.search import finals
+from tuner.search.state import State, Study, Trial
+
+
+@dataclass
+class Row:
+    label: str
+    scores: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """PSNR and SSIM for each fault, as means over the images and over the fresh seeds."""
+
+    def text(self, fault: str) -> str:
+        return "{:.3f} / {:.4f}".format(*self.scores[fault]) if fault in self.scores else "-"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    faults: list[str]
+    rows: list[Row]
+
+
+def compare(state: State) -> Comparison:
+    uncorrected, rows = Row("uncorrected input"), dict[tuple[str, str], Row]()
+    for study in state.studies.values():
+        if not finals.is_finished(state, study) or (champion := finals.champion(state, study)) is None:
+            continue
+        uncorrected.scores |= _means([champion], "input.")
+        kind = "combined" if study.name == "combined" else "separate"
+        for name, runs in _entries(study).items():
+            rows.setdefault((name, kind), Row(f"{name}, {kind}")).scores.update(_means(runs, ""))
+    order = list(dict.fromkeys(name for name, _ in rows))
+    return Comparison(list(uncorrected.scores), [uncorrected, *(rows[k] for k in sorted(rows, key=lambda k: order.index(k[0])))])
+
+
+def _entries(study: Study) -> dict[str, list[Trial]]:
+    if study.problem.fixed:
+        by_name = {trial.birth.name: trial for trial in study.having("fixed")}
+        return {name: [by_name[name]] for name in study.problem.fixed if name in by_name}
+    named = {"reference": study.trials[0], "champion": finals.winner(study)}
+    return {name: finals.runs_of(study, trial) for name, trial in named.items() if trial}
+
+
+def _means(runs: list[Trial], prefix: str) -> dict[str, tuple[float, float]]:
+    tests = [run.test.scores for run in runs if run.test]
+
+    def mean(fault: str, measure: str) -> float:
+        return statistics.fmean(value for test in tests for value in test[fault].get(prefix + measure, ()))
+
+    return {fault: (mean(fault, "psnr"), mean(fault, "ssim")) for test in tests[:1] for fault in test if prefix + "ssim" in test[fault]}

@@ -1,0 +1,104 @@
+"""The driver's bookkeeping: jobs go out as tasks, and reports come back into the ledger. Ray is not its concern."""
+
+import logging
+import re
+import secrets
+import time
+from collections import defaultdict
+
+from tuner.errors import DamagedError, RunError, counted
+from tuner.results.folder import SweepFolder
+from tuner.results.promotion import promote
+from tuner.results.retention import Retention
+from tuner.runtime.tasks import Task
+from tuner.search import finals
+from tuner.search.events import Halted, Lost, Trained, TrialEvent
+from tuner.search.ledger import Ledger
+from tuner.search.policy import is_done
+from tuner.search.state import Trial
+
+FAILURES_TO_HALT = 5
+_TIDY_SECONDS = 3.0
+
+log = logging.getLogger("tuner")
+
+
+class Driver:
+    def __init__(self, folder: SweepFolder, ledger: Ledger) -> None:
+        self.state = ledger.state
+        self._folder, self._ledger = folder, ledger
+        self._failures: dict[str, list[Trial]] = defaultdict(list)
+        self._promoted: dict[str, object] = {}
+        self._worth_asking = True
+        self._next_tidy = 0.0
+        self.sweep_up()
+
+    @property
+    def is_done(self) -> bool:
+        if is_done(self.state):
+            self.tidy()  # Finding a champion's weights lost brings the sweep back to life.
+        return is_done(self.state)
+
+    def take(self, workers: int) -> list[Task]:
+        """Tasks for up to `workers` idle workers. Asking again when nothing has happened costs nothing."""
+        jobs = self._ledger.take(workers) if self._worth_asking else []
+        self._worth_asking = len(jobs) == workers
+        tasks = []
+        for job in jobs:
+            trial = self._ledger.trial_of(job)
+            last = trial.history[-1] if trial.history else None
+            tasks.append(Task(job, self._folder.recipe(job.study, trial.params), last, secrets.token_hex(3)))
+            log.info("%s trial %d (%s): %s from epoch %d", job.study, job.trial, trial.birth.role, type(job).__name__.lower(), trial.position)
+        return tasks
+
+    def trial_of(self, task: Task) -> Trial:
+        return self._ledger.trial_of(task.job)
+
+    def record(self, task: Task, event: TrialEvent) -> None:
+        self._ledger.record(task.job.study, event)
+        self._worth_asking = True
+        if isinstance(event, Trained):
+            self._retention.note(event.epoch)
+        elif (trial := self.trial_of(task)).failure:
+            log.warning("%s trial %d failed: %s", task.job.study, trial.number, trial.failure.reason)
+            self._halt_if_hopeless(trial, trial.failure.reason)
+
+    def release(self, task: Task) -> None:
+        self._ledger.release(task.job)
+        self._worth_asking = True
+
+    def tick(self) -> None:
+        if (start := time.monotonic()) >= self._next_tidy:
+            self.tidy()
+            self._next_tidy = start + max(_TIDY_SECONDS, 30 * (time.monotonic() - start))
+
+    def tidy(self) -> None:
+        """Bring the champions up to date, and delete the checkpoints that are no longer wanted."""
+        for study in self.state.studies.values():
+            trial = finals.champion(self.state, study)
+            standing = trial and (trial.number, trial.best, trial.complete, finals.is_finished(self.state, study))
+            if self._promoted.get(study.name, ()) != standing:
+                try:
+                    promote(self._folder, self.state, study)
+                except DamagedError:
+                    if trial and trial.complete and not trial.running:
+                        self._ledger.record(study.name, Lost(trial.number))
+                        self._worth_asking = True
+                self._promoted[study.name] = standing if trial and trial.best else ()
+        self._retention.prune()
+
+    def sweep_up(self) -> None:
+        """With no worker alive, also remove the files that the journal never came to name."""
+        self._retention = Retention(self._folder.checkpoints, self._folder.space.checkpoint_cap_gb * 1e9, self.state)
+        self.tidy()
+
+    def _halt_if_hopeless(self, trial: Trial, reason: str) -> None:
+        """Stop when several trials have failed alike, at a point that no other trial has got past."""
+        alike = self._failures[re.sub(r"\d+", "", reason)]
+        alike.append(trial)
+        furthest = max(failed.position for failed in alike)
+        others = (other for study in self.state.studies.values() for other in study.trials if not other.failure)
+        if len(alike) >= FAILURES_TO_HALT and not any(other.position > furthest or other.complete for other in others):
+            message = f"{counted(len(alike), 'trial')} failed for one reason: {reason}"
+            self._ledger.record_for_sweep(Halted(message))
+            raise RunError(message)

@@ -1,0 +1,32 @@
+"""Sending the driver's log, and whatever Ray prints, to the sweep's `logs/` folder."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+
+
+class _Handler(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported by the next write that matters."""
+
+
+@contextmanager
+def logging_to(folder: Path) -> Iterator[None]:
+    folder.mkdir(exist_ok=True)
+    ours, theirs = (_Handler(folder / name, encoding="utf-8") for name in ("sweep.log", "ray.log"))
+    ours.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log = logging.getLogger("tuner")
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(ours)
+    try:
+        with ExitStack() as stack:  # Ray's own handler writes to whatever `sys.stderr` is at the time.
+            stack.enter_context(redirect_stdout(theirs.stream))
+            stack.enter_context(redirect_stderr(theirs.stream))
+            yield
+    finally:
+        log.removeHandler(ours)
+        for handler in (ours, theirs):
+            with suppress(OSError):
+                handler.close()

@@ -1,0 +1,118 @@
+"""The pool of workers that all studies share: which are warm, which are busy, and which gets the next task."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tuner.errors import RunError
+from tuner.runtime.capacity import Capacity
+from tuner.runtime.driver import Driver
+from tuner.runtime.tasks import Began, Fatal, Note, Ready, Report, Task
+from tuner.search.events import Died
+from tuner.search.jobs import Train
+
+_FAILED_STARTS = 5
+_CAPACITY_SECONDS = 2.0
+
+log = logging.getLogger("tuner")
+
+
+@dataclass
+class Slot:
+    """A place for one worker. It gets tasks only once a worker has started there, so no task waits for a node."""
+
+    number: int
+    worker: Ready | None = None
+    occupied: bool = False
+    task: Task | None = None
+    began: bool = False
+    failed_starts: int = 0
+
+    @property
+    def device(self) -> tuple[str, str | None] | None:
+        return self.worker and (self.worker.node, self.worker.gpu)
+
+
+class Pool:
+    def __init__(self, driver: Driver, capacity: Callable[[], Capacity], check_stop: Callable[[], None]) -> None:
+        self._check_stop = check_stop
+        self._driver, self._measure = driver, capacity
+        self._capacity, self._measured = capacity(), time.monotonic()
+        self.slots: list[Slot] = []
+
+    def fill(self) -> list[Slot]:
+        """The slots that have just been given something to do: a task, or else the start of their worker."""
+        if time.monotonic() > self._measured + _CAPACITY_SECONDS:
+            self._capacity, self._measured = self._measure(), time.monotonic()
+        self.slots += map(Slot, range(len(self.slots), self._capacity.slots))
+        warm = [slot for slot in self.slots if slot.worker and not slot.occupied]
+        cold = [slot for slot in self.slots if not slot.worker and not slot.occupied]
+        filled = cold[: max(0, self._capacity.slots - (len(self.slots) - len(cold)))]
+
+        load = Counter(slot.device for slot in self.slots if slot.task)
+        if (idle := min(len(warm), self._capacity.workers - load.total())) > 0 and not self._is_lopsided(warm, load):
+            for task in self._driver.take(idle):
+                slot = min(warm, key=lambda slot: load[slot.device])
+                warm.remove(slot)
+                load[slot.device] += 1
+                slot.task, slot.began = task, False
+                filled.append(slot)
+        for slot in filled:
+            slot.occupied = True
+        return filled
+
+    def _is_lopsided(self, warm: list[Slot], load: Counter[Any]) -> bool:
+        """Whether a task now could share a GPU, while another GPU's first worker is still starting."""
+        started = {slot.device for slot in self.slots if slot.worker}
+        return self._capacity.share < 1 and len(started) < self._capacity.gpus and all(load[s.device] for s in warm)
+
+    def report(self, slot: Slot, report: Report) -> None:
+        match report:
+            case Ready():
+                slot.worker, slot.failed_starts = report, 0
+                log.info("worker %d started: %s", slot.number, report)
+            case Began():
+                slot.began = True
+            case Note():
+                log.warning("worker %d: %s", slot.number, report.text)
+            case Fatal():
+                raise RunError(f"On {slot.worker.node}: {report.message}" if slot.worker else report.message)
+            case _:
+                assert slot.task is not None
+                self._driver.record(slot.task, report)
+
+    def vacate(self, slot: Slot, death: str | None = None) -> None:
+        """What the slot was doing has ended: in the ordinary way, or by the death of its worker."""
+        if death:
+            self._check_stop()  # The signal that stops the sweep may have reached the workers too.
+            log.warning("worker %d died: %s", slot.number, death)
+            slot.failed_starts += slot.worker is None
+            if slot.failed_starts >= _FAILED_STARTS:
+                raise RunError(f"A worker died {_FAILED_STARTS} times while starting: {death.strip().splitlines()[-1]}")
+            if slot.task and slot.began and self._unfinished(slot.task):
+                self._driver.record(slot.task, Died(slot.task.job.trial))
+            slot.worker = None
+        if slot.task:
+            self._driver.release(slot.task)
+        slot.task, slot.occupied = None, False
+
+    def _unfinished(self, task: Task) -> bool:
+        trial = self._driver.trial_of(task)
+        return trial.pending if isinstance(task.job, Train) else not trial.test
+
+    def activity(self) -> list[dict[str, Any]]:
+        rows = []
+        for slot in self.slots:
+            if slot.worker or slot.occupied:
+                rows.append({"worker": slot.number, **vars(slot.worker or Ready("", 0, None)), "doing": self._doing(slot)})
+        return rows
+
+    def _doing(self, slot: Slot) -> str:
+        if slot.task is None:
+            return "idle" if slot.worker else "starting"
+        job, trial = slot.task.job, self._driver.trial_of(slot.task)
+        step = f"epoch {min(trial.position + 1, job.until)} of {job.until}" if isinstance(job, Train) else "test scores"
+        return f"{job.study} trial {trial.number} ({trial.birth.role}): {step}"

@@ -1,0 +1,153 @@
+"""Running a sweep, new or resumed, from its folder to its champions."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tuner.config.schema import Subset
+from tuner.config.space import Space
+from tuner.data.dataset import Dataset, load_dataset
+from tuner.errors import InputError, RunError
+from tuner.files import write_file
+from tuner.report.page import report_page
+from tuner.lease import Lease
+from tuner.results import creation
+from tuner.results.folder import SweepFolder
+from tuner.results.journal import open_ledger
+from tuner.results.status import Status, failure_of, status_of
+from tuner.runtime.capacity import Demand
+from tuner.runtime.connection import local_capacity
+from tuner.runtime.crew import Crew, mustered
+from tuner.runtime.logs import logging_to
+from tuner.runtime.driver import Driver
+from tuner.runtime.pool import Pool
+from tuner.runtime.tasks import Runner, Setup
+from tuner.search.events import Limited, Limits, Revived
+from tuner.stopping import Stop
+
+
+def _worker(setup: Setup) -> Runner:
+    from tuner.runtime.worker import Worker
+
+    return Worker(setup)
+
+
+@dataclass(frozen=True)
+class Run:
+    """How to run this one call."""
+
+    trials: int | None = None
+    budget: float | None = None
+    demand: Demand = field(default_factory=Demand)
+    address: str | None = None
+    stop: Stop = field(default_factory=Stop)
+    on_note: Callable[[str], None] = lambda _: None
+    on_status: Callable[[Status], None] = lambda _: None
+    runner: Callable[[Setup], Runner] = _worker
+
+
+def plan_sweep(
+    space: Space, data: Path, out: Path, subsets: Sequence[Subset] | None, run: Run
+) -> tuple[SweepFolder, Dataset]:
+    """Check everything that can be checked, and write nothing."""
+    creation.require_no_sweep(out)
+    limits = _limits(space, Limits(space.trials, space.budget), run)
+    dataset = load_dataset(data)
+    space = creation.with_subsets(space, dataset, subsets)
+    for note in dataset.notes:
+        run.on_note(note)
+    if subsets is None and len(dataset.faults) == 1:
+        run.on_note(f"Only the {dataset.faults[0]} study runs: the data has no pairs with the other fault.")
+    space = space.model_copy(update={"trials": limits.trials, "budget": limits.seconds})
+    return creation.planned_folder(out, space, dataset, data), dataset
+
+
+def start_sweep(folder: SweepFolder, dataset: Dataset, run: Run) -> None:
+    """Create a planned sweep, and run it."""
+    made = [path for path in (folder.path, *folder.path.parents) if not path.exists()]
+    folder.path.mkdir(parents=True, exist_ok=True)
+    try:
+        with Lease(folder.path) as lease:
+            creation.require_no_sweep(folder.path)
+            _drive(folder, dataset, lease, run)
+    finally:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+
+
+def resume_sweep(path: Path, data: Path | None, run: Run) -> None:
+    folder = SweepFolder.open(path)
+    _limits(folder.space, Limits(folder.space.trials, folder.space.budget), run)
+    with Lease(folder.path) as lease:
+        folder, dataset = creation.same_data(folder, data)
+        _drive(folder, dataset, lease, run)
+
+
+def _limits(space: Space, before: Limits, run: Run) -> Limits:
+    is_fixed = any(study.fixed for study in space.studies.values())
+    limits = Limits(None if is_fixed else run.trials or before.trials, run.budget or before.seconds)
+    if is_fixed and run.trials:
+        raise InputError("--trials does not apply to this space, which runs each of its recipes to the end.")
+    if not is_fixed and limits == Limits():
+        raise InputError("A search needs a limit. Give --trials or --budget, or put trials or budget in the space.")
+    return limits
+
+
+def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> None:
+    with run.stop.on_signals(), ExitStack() as ray_session:
+        # A cluster that turns out to be unfit must leave nothing changed, so it is met before anything is written.
+        crew = ray_session.enter_context(mustered(folder, dataset, run.address, run.demand, run.runner)) if run.address else None
+        if crew is None and run.demand != Demand():
+            local_capacity(run.demand)
+        creation.write_folder(folder, dataset)
+        driver = _driver(folder, lease, run)
+        with logging_to(folder.logs):
+            try:
+                if not driver.is_done:
+                    run.stop.check()
+                    crew = crew or ray_session.enter_context(mustered(folder, dataset, None, run.demand, run.runner))
+                    _work(driver, crew, folder, lease, run)
+            except OSError as error:
+                raise RunError(f"{error.filename or folder.path}: {error.strerror or error}.") from None
+            finally:
+                ray_session.close()
+                with suppress(OSError):  # A full disk has been reported already.
+                    lease.confirm()
+                    driver.sweep_up()
+                    if driver.is_done or driver.state.halted:
+                        write_file(folder.report, report_page(folder, ended=driver.state))
+    if reason := failure_of(driver.state):
+        raise RunError(reason)
+
+
+def _driver(folder: SweepFolder, lease: Lease, run: Run) -> Driver:
+    ledger = open_ledger(folder, lease)
+    state, space = ledger.state, folder.space
+    limits = _limits(space, Limits(space.trials, space.budget) if state.limits == Limits() else state.limits, run)
+    if limits != state.limits:
+        ledger.record_for_sweep(Limited(limits))
+    if failure_of(state):
+        for name in state.studies:
+            ledger.record(name, Revived())
+    return Driver(folder, ledger)
+
+
+def _work(driver: Driver, crew: Crew, folder: SweepFolder, lease: Lease, run: Run) -> None:
+    from tuner.runtime.tune_adapter import run_pool
+
+    pool, next_status = Pool(driver, crew.capacity, run.stop.check), 0.0
+
+    def tick() -> bool:
+        nonlocal next_status
+        run.stop.check()
+        driver.tick()
+        if (now := time.monotonic()) >= next_status:
+            lease.activity = pool.activity()
+            run.on_status(status_of(driver.state, lease.activity))
+            next_status = now + max(1, 30 * (time.monotonic() - now))
+        return not driver.is_done
+
+    run_pool(pool, crew.launch, folder.logs, tick)

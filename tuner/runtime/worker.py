@@ -1,0 +1,63 @@
+"""Doing a task: training some epochs, or scoring a model. Failures become reports, so the worker stays warm."""
+
+import os
+import time
+import traceback
+from collections.abc import Generator, Iterator
+
+import torch
+
+from tuner.data.dataset import reopen_dataset
+from tuner.errors import DamagedError, DivergedError, InputError, RunError
+from tuner.files import read_sealed
+from tuner.inference.evaluation import score_model
+from tuner.inference.model import Model
+from tuner.model.hardware import Hardware
+from tuner.runtime.tasks import Fatal, Note, Report, Setup, Task
+from tuner.search.events import Failed, Lost, Scored, Trained, Worked
+from tuner.search.jobs import Score, Train
+from tuner.training.checkpoint import saved_epochs
+from tuner.training.loop import Trainer
+
+
+class Worker:
+    def __init__(self, setup: Setup) -> None:
+        self._checkpoints = setup.checkpoints
+        self._dataset = reopen_dataset(setup.data, setup.pairs.read_text())
+        self._trainer = Trainer(self._dataset, Hardware.detect(setup.threads))
+
+    def run(self, task: Task) -> Generator[Report, None, None]:
+        job, since = task.job, time.perf_counter()
+        try:
+            for report in self._train(task, job) if isinstance(job, Train) else self._score(task, job):
+                since = time.perf_counter()
+                yield report
+        except DamagedError as error:
+            yield Note(f"{error} It will be recomputed.")
+            yield Lost(job.trial)
+        except OSError as error:
+            yield Fatal(f"{error.filename or self._checkpoints}: {error.strerror or error}.")
+        except (RunError, InputError) as error:
+            yield Failed(job.trial, str(error), isinstance(error, DivergedError), time.perf_counter() - since)
+        except Exception as error:
+            yield Note(traceback.format_exc())
+            if isinstance(error, torch.AcceleratorError):  # The CUDA context is beyond repair.
+                os._exit(1)
+            reason = f"{type(error).__name__}: {error}".splitlines()[0]
+            yield Failed(job.trial, reason, seconds=time.perf_counter() - since)
+
+    def _train(self, task: Task, job: Train) -> Iterator[Report]:
+        prefix, described = f"{job.study}-trial{job.trial}-{task.attempt}", None
+        for epoch in saved_epochs(
+            self._trainer, task.recipe, job.study, after=task.last, until=job.until, folder=self._checkpoints, prefix=prefix
+        ):
+            if (hardware := self._trainer.engine(task.recipe).hardware.describe()) != described:
+                yield Worked(job.trial, described := hardware)
+            yield Trained(job.trial, epoch)
+
+    def _score(self, task: Task, job: Score) -> Iterator[Report]:
+        assert task.last is not None
+        start = time.perf_counter()
+        model = Model(task.recipe, read_sealed(self._checkpoints / task.last.weights), self._trainer.hardware)
+        scores = score_model(model, self._dataset, job.study, "test", in_full=job.as_champion)
+        yield Scored(job.trial, scores, job.as_champion, time.perf_counter() - start)

@@ -1,0 +1,108 @@
+"""What can happen in a study. The journal is a list of these, and the state of a sweep is their sum."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tuner.epoch import Epoch
+from tuner.search.problem import Params
+
+Role = Literal["reference", "proposal", "fork", "control", "fixed", "final"]
+TestScores = dict[str, dict[str, list[float]]]
+"""By test set and then by measure, one number an image."""
+
+
+@dataclass(frozen=True, slots=True)
+class Birth:
+    """All that is settled when a trial is created."""
+
+    role: Role
+    params: Params
+    name: str | None = None
+    origin: int | None = None
+    """The trial that this one forks, controls or reruns."""
+    inherited: tuple[Epoch, ...] = ()
+    """Epochs that another trial has trained already, and that this one shares."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    trials: int | None = None
+    """For each study."""
+    seconds: float | None = None
+    """Worker time, for the whole sweep."""
+
+
+@dataclass(frozen=True, slots=True)
+class Promoted:
+    trial: int
+    until: int
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    trial: int
+    epoch: Epoch
+
+
+@dataclass(frozen=True, slots=True)
+class Worked:
+    """Says what hardware the trial's next epochs run on."""
+
+    trial: int
+    hardware: dict[str, str | int]
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    trial: int
+    reason: str
+    diverged: bool = False
+    seconds: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Died:
+    """The worker ended in mid-job."""
+
+    trial: int
+
+
+@dataclass(frozen=True, slots=True)
+class Lost:
+    """The trial's files are missing or damaged, so it trains again from the start."""
+
+    trial: int
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    trial: int
+    scores: TestScores
+    as_champion: bool = False
+    seconds: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Closed:
+    """The search is over, unless the limits change. Only finals and scoring follow."""
+
+    limits: Limits
+
+
+@dataclass(frozen=True, slots=True)
+class Limited:
+    limits: Limits
+
+
+@dataclass(frozen=True, slots=True)
+class Halted:
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Revived:
+    """A halted sweep is resumed. Trials that failed for a reason other than their recipe get another chance."""
+
+
+TrialEvent = Promoted | Trained | Worked | Failed | Died | Lost | Scored
+Event = TrialEvent | Closed | Limited | Halted | Revived

@@ -1,0 +1,31 @@
+"""A running estimate of the worker time that a sweep still needs."""
+
+from tuner.search import finals
+from tuner.search.budget import Budget
+from tuner.search.policy import kept_share
+from tuner.search.state import State, Study
+
+
+def seconds_left(state: State) -> float | None:
+    """None until an epoch has been timed."""
+    if not state.seconds:
+        return None
+    budget = Budget(state)
+    studies = [study for study in state.studies.values() if not finals.is_finished(state, study)]
+    left = sum(budget.owed(study) + (0 if state.is_closed(study) else _search(state, study, budget)) for study in studies)
+    if state.limits.seconds is None:
+        return left
+    return min(left if state.limits.trials else float("inf"), max(0, state.limits.seconds - state.seconds))
+
+
+def _search(state: State, study: Study, budget: Budget) -> float:
+    problem = study.problem
+    timeline = problem.timeline(problem.reference)
+    if problem.fixed:
+        return (len(problem.fixed) - len(study.searched)) * budget.cost(study, timeline, 0, timeline.end)
+    seconds, expected = 0.0, float(state.limits.trials or 0)
+    for start, stop in zip((0, *problem.rungs), problem.rungs):
+        past = sum(max(trial.until, trial.position) >= stop for trial in study.searched)
+        seconds += max(0, expected - past) * budget.cost(study, timeline, start, stop)
+        expected = max(expected * kept_share(problem, stop), min(expected, problem.finalists + 1))
+    return seconds

@@ -1,0 +1,73 @@
+"""All that the search knows about what it is tuning."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from optuna.distributions import BaseDistribution
+
+Params = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Stage:
+    start: int
+    """Epochs that are complete when the stage begins."""
+    settings: Hashable
+    """Whatever first takes effect in this stage."""
+    work: float = 1
+    """The expected cost of one of its epochs, in any unit."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The course of one training."""
+
+    stages: tuple[Stage, ...]
+    end: int
+    has_adversary: bool = False
+
+    def shared_with(self, other: "Timeline") -> int:
+        """For how many epochs the two trainings are the same."""
+        for ours, theirs in zip(self.stages, other.stages):
+            if (ours.start, ours.settings) != (theirs.start, theirs.settings):
+                return min(ours.start, theirs.start)
+        return self.end
+
+    @property
+    def fork_points(self) -> list[int]:
+        return [stage.start for stage in self.stages if 0 < stage.start < self.end]
+
+    def stage_of(self, epoch: int) -> int:
+        return sum(stage.start < epoch for stage in self.stages) - 1
+
+    def epochs_by_stage(self, start: int, stop: int) -> list[int]:
+        ends = [*(stage.start for stage in self.stages[1:]), self.end]
+        return [max(0, min(stop, end) - max(start, stage.start)) for stage, end in zip(self.stages, ends)]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One study. A trial's parameters are the settings in which it may differ from the study's base."""
+
+    timeline: Callable[[Params], Timeline]
+    reference: Params
+    dimensions: Mapping[str, BaseDistribution] = field(default_factory=dict)
+    rungs: tuple[int, ...] = ()
+    """Ascending. The last one is the end of the training."""
+    late: frozenset[str] = frozenset()
+    """The dimensions that take no effect before the first fork point."""
+    fixed: Mapping[str, Params] = field(default_factory=dict)
+    """In place of dimensions: named trials, which all run to their end. The first is the reference."""
+    without_adversary: Params | None = None
+    """What turns the discriminator off, if trials can have one."""
+    finalists: int = 1
+    final_seeds: int = 0
+    seed: int = 0
+    scoring_seconds: float = 0
+    """A guess at the cost of scoring one model on the test split."""
+
+
+def default_rungs(epochs: int) -> tuple[int, ...]:
+    """Rungs within a phase, when the space sets none."""
+    return tuple(sorted({max(1, round(epochs * share)) for share in (0.06, 0.18)} - {epochs}))

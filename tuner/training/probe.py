@@ -1,0 +1,51 @@
+"""Timing a few steps of each kind, and a few validation frames."""
+
+import time
+from dataclasses import dataclass
+
+import torch
+
+from tuner.config.recipe import Recipe
+from tuner.data.dataset import Dataset
+from tuner.training.loop import Trainer
+from tuner.training.patches import plan_epoch
+from tuner.training.step import Terms
+from tuner.training.validation import validation_ssim
+
+
+@dataclass(frozen=True)
+class Speeds:
+    pixels: tuple[float, ...]
+    """Patch pixels a second, data included: in phase 1, in phase 2, and with the discriminator."""
+    frames: float
+    """Validation frames a second."""
+
+
+def probe(trainer: Trainer, recipe: Recipe, dataset: Dataset, subset: str, seconds: float = 1.5) -> Speeds:
+    """Each kind of step is warmed up, and then timed for about `seconds`."""
+    torch.set_num_threads(1)
+    engine, rates = trainer.engine(recipe), []
+    engine.start_phase(recipe, None)
+    engine.start_discriminator(recipe.seed)
+    kinds = [(1, False), (2, False), (2, True)][: 1 + bool(recipe.phase2.epochs) + recipe.adversarial]
+    for number, adversarial in kinds:
+        phase, terms = (recipe.phase1, recipe.phase2)[number - 1], Terms.of(recipe.loss, adversarial)
+        plan = plan_epoch(dataset.store, dataset.rows(subset, "train"), recipe, number, 0)
+
+        def timed(steps: int) -> float:
+            start = time.perf_counter()
+            engine.start_epoch(recipe.loss)
+            for batch in trainer.frames.batches(plan[torch.arange(steps).numpy() % len(plan)], phase.patch):  # noqa: B023
+                engine.train(batch, terms, phase.lr, recipe.discriminator.lr)  # noqa: B023
+            engine.end_epoch(averaged=False)
+            return (time.perf_counter() - start) / steps
+
+        timed(1)
+        each = timed(1)
+        rates.append(phase.batch_size * phase.patch**2 / (each if each > seconds else timed(int(seconds / each))))
+
+    held_out = dataset.rows(subset, "validation")[: 16 if trainer.hardware.is_gpu else 4 * trainer.hardware.threads]
+    for _ in range(2):
+        start = time.perf_counter()
+        validation_ssim(engine.generator, trainer.frames, [held_out], trainer.hardware)
+    return Speeds(tuple(rates), len(held_out) / (time.perf_counter() - start))
