@@ -45,7 +45,9 @@ def problem(seed):
 
 
 def task_ids(folder):
-    return {k: v for k, v in json.loads((folder / "encoding.json").read_text())["OpenML_task_id"].items() if k.isdigit()}
+    """Each task's code. The encoding has a few more codes than the benchmark has tasks."""
+    codes, space = (json.loads((folder / name).read_text()) for name in ("encoding.json", "config_space.json"))
+    return {name: codes["OpenML_task_id"][name] for name in space["hyperparameters"][0]["choices"]}
 
 
 @cache

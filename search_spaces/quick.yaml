@@ -13,5 +13,6 @@ search:
   phase1.batch_size: [4, 8, 16]
   phase2.lr: {low: 1e-4, high: 1.5e-3, log: true}
 trials: 10
+budget: 26m  # Binds only on slow machines.
 rungs: {phase1: [2]}
 finals: {candidates: 1, seeds: 2}

@@ -14,11 +14,12 @@ from tuner.config.space_file import load_space
 from tuner.epoch import Epoch
 from tuner.errors import InputError
 from tuner.files import write_file
+from tuner.model.folder import SavedModel
 from tuner.results import tables
 from tuner.results.champions import read_champions
-from tuner.model.folder import SavedModel
 from tuner.results.folder import SweepFolder
 from tuner.results.status import Status, read_status
+from tuner.search.events import Limits
 from tuner.stopping import Stop
 
 if TYPE_CHECKING:
@@ -89,7 +90,9 @@ def run_sweep(
     from tuner.runtime.sweep import plan_sweep, start_sweep
 
     loaded, run = load_space(space, settings), _run(options)
-    folder, dataset = plan_sweep(loaded, Path(data), Path(out or default_folder(loaded.name)), parse_subsets(subsets), run)
+    folder, dataset = plan_sweep(
+        loaded, Path(data), Path(out or default_folder(loaded.name)), parse_subsets(subsets), run
+    )
     start_sweep(folder, dataset, run)
     return Sweep(folder.path)
 
@@ -126,9 +129,11 @@ def _run(options: RunOptions) -> "Run":
     if unexpected := options.keys() - RunOptions.__annotations__.keys():
         raise InputError(unknown("option", min(unexpected), RunOptions.__annotations__))
     try:
-        budget, limit = (parse_duration(str(t)) if t else None for t in (options.get("budget"), options.get("time_limit")))
+        budget, limit = (
+            parse_duration(str(t)) if t else None for t in (options.get("budget"), options.get("time_limit"))
+        )
     except ValueError as error:
         raise InputError(f"budget or time_limit: {error}.") from None
     demand = Demand(options.get("workers"), options.get("gpus_per_worker"))
     on_status = options.get("on_status", lambda _: None)
-    return Run(options.get("trials"), budget, demand, options.get("address"), Stop(limit), _warn, on_status)
+    return Run(Limits(options.get("trials"), budget), demand, options.get("address"), Stop(limit), _warn, on_status)

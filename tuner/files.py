@@ -64,7 +64,7 @@ def digest(content: bytes | memoryview) -> str:
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def write_sealed(folder: Path, stem: str, suffix: str, content: bytes) -> str:

@@ -5,7 +5,6 @@ contender can do, even on NFS.
 """
 
 import json
-import os
 import secrets
 import socket
 import threading

@@ -1,11 +1,10 @@
 """One message and the right exit code, however a command ends."""
 
-import errno
 from typing import Any
 
 import click
 
-from tuner.errors import InputError, RunError
+from tuner.errors import InputError, RunError, described
 from tuner.stopping import Stop, Stopped
 
 
@@ -18,14 +17,17 @@ class Tuner(click.Group):
             with Stop().on_signals(at_once=True):
                 return super().invoke(ctx)
         except Stopped as stop:
-            error, message, code = stop, f"Stopped by {stop}.", stop.exit_code  # type: tuple[BaseException, str, int]
-        except InputError as problem:
-            error, message, code = problem, f"Error: {problem}", 2
-        except RunError as failure:
-            error, message, code = failure, f"Failed: {failure}", 1
-        except OSError as failure:
-            if failure.errno == errno.EPIPE:
-                raise
-            error, message, code = failure, f"Failed: {failure.filename or 'a file'}: {failure.strerror or failure}.", 1
-        click.echo("\n".join([message, *getattr(error, "__notes__", [])]), err=True)
-        ctx.exit(code)
+            raise _exit(stop, f"Stopped by {stop}.", stop.exit_code) from None
+        except InputError as error:
+            raise _exit(error, f"Error: {error}", 2) from None
+        except RunError as error:
+            raise _exit(error, f"Failed: {error}", 1) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise _exit(error, f"Failed: {described(error)}", 1) from None
+
+
+def _exit(error: BaseException, message: str, code: int) -> click.exceptions.Exit:
+    click.echo("\n".join([message, *getattr(error, "__notes__", [])]), err=True)
+    return click.exceptions.Exit(code)

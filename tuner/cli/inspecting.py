@@ -44,7 +44,9 @@ def status(folder: Path, as_json: bool, watch: bool) -> None:
 @click.option("--finals", is_flag=True, help="Include the finals' reruns on fresh seeds.")
 @click.option("--sort", "order", metavar="COLUMN", help="validation_ssim puts the best first. -COLUMN reverses.")
 @click.option("--limit", type=click.IntRange(1), help="At most this many rows.")
-@click.option("--format", "kind", type=click.Choice(["table", "json", "csv", "parquet"]), help="[default: by -o, or table]")
+@click.option(
+    "--format", "kind", type=click.Choice(["table", "json", "csv", "parquet"]), help="[default: by -o, or table]"
+)
 @options.output
 def trials(
     folder: Path,

@@ -22,7 +22,13 @@ _model = click.argument("model", type=options.PATH)
 @options.time_limit
 @options.as_json
 def train(
-    recipe: str, data: Path, subset: Any, out: Path, assignments: tuple[str, ...], time_limit: float | None, as_json: bool
+    recipe: str,
+    data: Path,
+    subset: Any,
+    out: Path,
+    assignments: tuple[str, ...],
+    time_limit: float | None,
+    as_json: bool,
 ) -> None:
     """Train one RECIPE. If it is interrupted, the same command continues it.
 

@@ -15,7 +15,7 @@ PATH = click.Path(path_type=Path)
 SUBSET = click.Choice(["over", "under", "combined"], case_sensitive=False)
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[float]):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -25,7 +25,7 @@ class Duration(click.ParamType):
             self.fail(str(error), param, ctx)
 
 
-class FileOrBuiltin(click.ParamType):
+class FileOrBuiltin(click.ParamType[str]):
     def __init__(self, kind: str) -> None:
         self.name = kind
 
@@ -60,7 +60,9 @@ assignments = click.option(
 def run(command: F) -> F:
     for option in (
         click.option("--address", metavar="HOST:PORT", help="Run on this Ray cluster, not on this machine alone."),
-        click.option("--gpus-per-worker", type=float, help="0.5 puts two workers on a GPU, and 0 uses CPUs. [default: 1]"),
+        click.option(
+            "--gpus-per-worker", type=float, help="0.5 puts two workers on a GPU, and 0 uses CPUs. [default: 1]"
+        ),
         click.option("--workers", type=int, help="Jobs at once. [default: one a GPU, or else one a core]"),
         time_limit,
         click.option("--budget", type=Duration(), help="Worker time over the sweep's life, such as 12h."),

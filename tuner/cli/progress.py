@@ -38,7 +38,16 @@ def _cost(status: Status) -> str:
 def status_text(status: Status) -> str:
     header = ["study", "stage", "trials", "complete", "failed", "epochs", "leader's SSIM", "reference's"]
     rows = [
-        [name, s.stage, _started(status, s), s.trials["complete"], s.trials["failed"], s.epochs, _leader(s), _ssim(s.reference_ssim)]
+        [
+            name,
+            s.stage,
+            _started(status, s),
+            s.trials["complete"],
+            s.trials["failed"],
+            s.epochs,
+            _leader(s),
+            _ssim(s.reference_ssim),
+        ]
         for name, s in status.studies.items()
     ]
     parts = [f"{status.state.capitalize()}: {_cost(status)}.", *filter(None, [status.reason]), table(header, rows)]

@@ -1,7 +1,9 @@
 """The commands that run a sweep."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +29,15 @@ def run_of(
     stop = Stop(time_limit)
     from tuner.runtime.capacity import Demand
     from tuner.runtime.sweep import Run
+    from tuner.search.events import Limits
 
-    return Run(trials, budget, Demand(workers, gpus_per_worker), address, stop, on_note=note)
+    return Run(
+        Limits(trials, budget),
+        Demand(workers, gpus_per_worker),
+        address,
+        stop,
+        on_note=partial(print, file=sys.stderr, flush=True),
+    )
 
 
 @contextmanager
@@ -62,7 +71,13 @@ def _attended(path: Path, run: "Run") -> Iterator["Run"]:
 @click.option("--dry-run", is_flag=True, help="Show the plan and a forecast of its cost, and start nothing.")
 @options.run
 def sweep(
-    space: str, data: Path, out: Path | None, subsets: str | None, assignments: tuple[str, ...], dry_run: bool, **how: Any
+    space: str,
+    data: Path,
+    out: Path | None,
+    subsets: str | None,
+    assignments: tuple[str, ...],
+    dry_run: bool,
+    **how: Any,
 ) -> None:
     """Search SPACE, and promote a champion for each subset.
 

@@ -25,7 +25,7 @@ def champions_text(champions: Mapping[str, SavedModel]) -> str:
             changes = [f"{scores['input'][name]:.{n}f} → {scores[name]:.{n}f}" for name, n in digits.items()]
             rows.append([*start, fault, *changes, shown(champion.model)])
         if not champion.scores:
-            rows.append([*start, "not scored yet", None, None, None, shown(champion.model)])
+            rows.append([*start, "not scored yet", "-", "-", "-", shown(champion.model)])
         verdict = [card.verdict["text"], card.verdict["discriminator"]] if card.verdict else []
         remarks += [f"{subset}: {remark}" for remark in (*verdict, *card.notes) if remark]
     header = ["champion", "trial", "validation SSIM", "test set", "PSNR", "SSIM", "CIEDE2000", "model"]
@@ -45,8 +45,12 @@ def closing_text(folder: SweepFolder, state: "State", champions: Mapping[str, Sa
         parts.append(comparison_text(compare(state)))
     parts += [champions_text(champions)] if champions else []
     steps = [f"open {shown(folder.report)}"]
-    if state.out_of_budget and (len(champions) < len(state.studies) or any(c.card.provisional for c in champions.values())):
-        parts[0] = f"The budget of {format_duration(state.limits.seconds or 0)} ran out before every study had finished."
+    if state.out_of_budget and (
+        len(champions) < len(state.studies) or any(c.card.provisional for c in champions.values())
+    ):
+        parts[0] = (
+            f"The budget of {format_duration(state.limits.seconds or 0)} ran out before every study had finished."
+        )
         steps.append(command("resume", folder.path, "--budget", format_duration(2 * state.seconds)))
     elif champions:
         subset, champion = list(champions.items())[-1]
@@ -60,14 +64,20 @@ def closing_text(folder: SweepFolder, state: "State", champions: Mapping[str, Sa
 
 def plan_text(folder: SweepFolder, plan: "Plan") -> str:
     searched = [
-        [key, ", ".join(map(str, d.choices)) or f"{d.low:g} to {d.high:g}" + ", log" * d.log + (f", step {d.step:g}" if d.step else "")]
+        [
+            key,
+            ", ".join(map(str, d.choices))
+            or f"{d.low:g} to {d.high:g}" + ", log" * d.log + (f", step {d.step:g}" if d.step else ""),
+        ]
         for key, d in folder.space.search.items()
     ]
     rows = [
         [
             name,
             " ".join(map(str, study.rungs)) or None,
-            ", ".join(counted(count, "fixed recipe" if role == "fixed" else role) for role, count in study.roles.items()),
+            ", ".join(
+                counted(count, "fixed recipe" if role == "fixed" else role) for role, count in study.roles.items()
+            ),
             study.epochs,
             format_duration(study.seconds),
             format_duration(study.finals_seconds),
@@ -83,6 +93,10 @@ def plan_text(folder: SweepFolder, plan: "Plan") -> str:
     if not plan.cut_short:
         for name, study in plan.studies.items():
             if not study.finishes or (folder.space.search and not study.roles.keys() & {"proposal", "fork"}):
-                lines.append(f"The limits are too tight for the {name} study to {'search' if study.finishes else 'finish'}.")
+                lines.append(
+                    f"The limits are too tight for the {name} study to {'search' if study.finishes else 'finish'}."
+                )
     header = ["study", "rungs", "trainings", "epochs", "worker time", "of which finals"]
-    return "\n\n".join([*([table(["setting", "values"], searched)] if searched else []), table(header, rows), "\n".join(lines)])
+    return "\n\n".join(
+        [*([table(["setting", "values"], searched)] if searched else []), table(header, rows), "\n".join(lines)]
+    )

@@ -36,7 +36,8 @@ def load_space(name: str | Path, settings: Settings | None = None) -> Space:
     search = {key: d for key, d in search.items() if any(_can_matter(key, base, search) for base in bases)}
     for base in bases:
         _check_search(search, base, f"{name} with --set" if settings else str(name))
-    options = {key: getattr(file, key) for key in Options.model_fields} | {"search": search}
+    options: dict[str, Any] = {key: getattr(file, key) for key in Options.model_fields}
+    options["search"] = search
     return Space.model_construct(name=path.stem, studies=studies, budget=file.budget, **options)
 
 

@@ -15,7 +15,7 @@ MAX_VALUES = 100_000
 class _Loader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
         _check_nodes(node)
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
 
 class _Dumper(yaml.SafeDumper):

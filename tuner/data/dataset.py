@@ -78,11 +78,15 @@ def reopen_dataset(folder: Path, record: str) -> Dataset:
     return Dataset(folder, recorded_pairs(record), files, open_store({k: folder / name for k, name in files.items()}))
 
 
-def load_dataset(path: Path) -> Dataset:
-    """Find, decode and check the pairs of a folder or a CSV manifest."""
+def list_pairs(path: Path) -> tuple[list[Listed], list[str]]:
     if not path.exists():
         raise InputError(f"{path}: no such folder or manifest.")
-    listed, notes = find_pairs(path) if path.is_dir() else read_manifest(path)
+    return find_pairs(path) if path.is_dir() else read_manifest(path)
+
+
+def load_dataset(path: Path) -> Dataset:
+    """Find, decode and check the pairs of a folder or a CSV manifest."""
+    listed, notes = list_pairs(path)
     folder = path if path.is_dir() else path.parent
     digests = _digests(folder, {name for pair in listed for name in (pair.input, pair.target)})
     files = {found: name for name, found in digests.items()}
@@ -90,7 +94,9 @@ def load_dataset(path: Path) -> Dataset:
 
     pairs = _placed(listed, digests, store)
     if guessed := sum(pair.fault is None for pair in listed):
-        notes.append(f"No name says which fault {counted(guessed, 'pair')} had: sorted by brightness against the target.")
+        notes.append(
+            f"No name says which fault {counted(guessed, 'pair')} had: sorted by brightness against the target."
+        )
     pairs, leaks = without_leaks(pairs, store)
     pairs, taken = with_all_splits(pairs)
     pairs.sort(key=lambda pair: (pair.content, pair.input))

@@ -3,6 +3,7 @@
 import os
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +49,9 @@ def _rgb(image: Image.Image) -> Pixels:
 def write_image(path: Path, pixels: Pixels) -> None:
     """In the format that the name asks for, losing as little as that format allows at a sensible size."""
     with appearing(path) as scratch:
-        options = {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".webp") else {}
+        options: dict[str, Any] = (
+            {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".webp") else {}
+        )
         Image.fromarray(pixels).save(scratch, compress_level=1, **options)
 
 

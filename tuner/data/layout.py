@@ -15,7 +15,10 @@ _SPLITS: dict[Split, str] = {
     "validation": "val|valid|validation",
     "test": "test|testing|eval15",
 }
-_FAULTS: dict[Fault, str] = {"over": "(real)?over(exp|exposed|exposure)?", "under": "(real)?under(exp|exposed|exposure)?|low"}
+_FAULTS: dict[Fault, str] = {
+    "over": "(real)?over(exp|exposed|exposure)?",
+    "under": "(real)?under(exp|exposed|exposure)?|low",
+}
 _TARGETS = "(normal|gt|high|clean|target|groundtruth)(s|frames|images)?"
 _INPUTS = "(over|under)exposed(frames|images)?|(exp|input|low|corrupted)(s|frames|images)?"
 _MSEC = re.compile(r"(?P<stem>.+)_(?P<sign>n|p|(?=0$))\d+(\.\d+)?")

@@ -45,11 +45,15 @@ def without_leaks(pairs: list[Pair], store: Store) -> tuple[list[Pair], list[str
         kept += [pair for pair in here if not frames(pair) & later]
         if leaks := [pair.input for pair in here if frames(pair) & later]:
             where = "validation or test" if split == "train" else "test"
-            notes.append(f"Left out {counted(len(leaks), f'{split} pair')} with a frame also in {where}: {listing(leaks)}")
+            notes.append(
+                f"Left out {counted(len(leaks), f'{split} pair')} with a frame also in {where}: {listing(leaks)}"
+            )
         later.update(*map(frames, here))
     held_out = {pair.family for pair in kept if pair.split != "train"}
     if parted := [pair.input for pair in kept if pair.split == "train" and pair.family in held_out]:
-        notes.append(f"A group spans splits, which flatters scores, in {counted(len(parted), 'pair')}: {listing(parted)}")
+        notes.append(
+            f"A group spans splits, which flatters scores, in {counted(len(parted), 'pair')}: {listing(parted)}"
+        )
     return kept, notes
 
 
@@ -77,7 +81,9 @@ def with_all_splits(pairs: list[Pair]) -> tuple[list[Pair], list[str]]:
     for split, share in MISSING_SPLIT_SHARE.items():
         if wanted := {f: max(1, round(share * before[f, "train"])) for f in faults if not before[f, split]}:
             pairs = move_from_training(pairs, split, wanted)
-            notes.append(f"No {split} split was given for {' and '.join(wanted)}: took {share:.0%} of the training part.")
+            notes.append(
+                f"No {split} split was given for {' and '.join(wanted)}: took {share:.0%} of the training part."
+            )
     after = Counter((pair.fault, pair.split) for pair in pairs)
     for fault in faults:
         if not all(after[fault, split] for split in SPLITS):
@@ -101,7 +107,9 @@ def near_copies(pairs: Sequence[Pair], store: Store) -> list[str]:
             found.append(f"{train[start + index].target} ~ {held[likeness[index].argmax()].target}")
     if not found:
         return []
-    return [f"Near-copies of held-out frames flatter scores, in {counted(len(found), 'train pair')}: {listing(found, 4)}"]
+    return [
+        f"Near-copies of held-out frames flatter scores, in {counted(len(found), 'train pair')}: {listing(found, 4)}"
+    ]
 
 
 def _edges(pairs: Sequence[Pair], store: Store) -> NDArray[np.float32]:

@@ -86,7 +86,9 @@ def open_store(files: Mapping[str, Path], check: SizeCheck = lambda _: ()) -> St
             store = Store(_intact(folder, key) or _build(folder, key, files, check))
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"Cannot keep decoded frames in {folder}: {reason}. Set TUNER_CACHE to another place.") from None
+        raise InputError(
+            f"Cannot keep decoded frames in {folder}: {reason}. Set TUNER_CACHE to another place."
+        ) from None
     _refuse(list(check({name: store.size(row) for name, row in store.row_of.items()})))
     return store
 

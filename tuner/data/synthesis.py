@@ -28,7 +28,7 @@ def simulate_fault(frame: Pixels, fault: Fault, random: np.random.Generator) -> 
     light = linear * np.exp2(stops)[..., None] * np.exp2(random.normal(0, 0.04, 3)).astype(np.float32)
     light = (light + np.sqrt(light / _FULL_WELL) * random.standard_normal(light.shape, np.float32)).clip(0, 1)
     encoded = np.where(light > 0.0031308, 1.055 * light ** (1 / 2.4) - 0.055, 12.92 * light)
-    return (255 * encoded).round().astype(np.uint8)
+    return np.asarray((255 * encoded).round(), np.uint8)
 
 
 def write_pairs(frames: Mapping[str, Callable[[], Pixels]], out: Path, seed: int) -> dict[Split, int]:

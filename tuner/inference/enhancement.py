@@ -32,7 +32,9 @@ def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Plan:
     if clashes := [path for path in existing if _identity(path) in inputs]:
         raise InputError(f"The output would overwrite its input: {listing(clashes, 3)}. Choose another place.")
     if existing and not overwrite:
-        raise InputError(f"{counted(len(existing), 'output')} would be replaced: {listing(existing, 3)}. Add --overwrite.")
+        raise InputError(
+            f"{counted(len(existing), 'output')} would be replaced: {listing(existing, 3)}. Add --overwrite."
+        )
     images, videos = ([move for move in moves if _is_video(move[0]) == kind] for kind in (False, True))
     if not videos:
         return Plan(images, videos, len(images))

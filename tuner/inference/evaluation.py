@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from tuner.data.dataset import Dataset, load_dataset
 from tuner.config.schema import Subset
-from tuner.model.folder import mean_scores, read_card
+from tuner.data.dataset import Dataset, load_dataset
 from tuner.data.images import Pixels
 from tuner.data.pair import Split, faults_of
 from tuner.inference.model import Model, load_model
+from tuner.model.folder import mean_scores, read_card
 from tuner.model.scores import score_images
 
 
@@ -41,7 +41,8 @@ def evaluate_model(
 ) -> dict[str, Any]:
     """Mean scores for each fault of `subset`, which is by default the one that the model was trained on."""
     model, dataset = load_model(folder), load_dataset(data)
-    if (subset := subset or read_card(folder).subset) != "combined":
+    subset = subset or read_card(folder).subset
+    if subset != "combined":
         dataset.require(subset)
     for note in dataset.notes:
         on_note(note)

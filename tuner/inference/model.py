@@ -31,7 +31,9 @@ class Model:
         try:
             generator.load_state_dict(safetensors.torch.load(weights), assign=True)
         except RuntimeError:
-            raise InputError(f"The model's weights are not those of its recipe's {recipe.model.name} generator.") from None
+            raise InputError(
+                f"The model's weights are not those of its recipe's {recipe.model.name} generator."
+            ) from None
         self.generator = generator.to(hardware.device).computing_in(hardware.dtype).requires_grad_(False)
 
     def __call__(self, image: Pixels) -> Pixels:

@@ -27,7 +27,7 @@ class _Clamped(nn.Module):
 
 
 def to_onnx(folder: Path) -> bytes:
-    """A float32 graph from `image` to `corrected`, both N × 3 × H × W and 0 to 1. It is checked before it is returned."""
+    """A float32 graph from `image` to `corrected`, both N × 3 × H × W and 0 to 1. It is checked against torch."""
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     import onnxruntime
 
@@ -51,7 +51,9 @@ def to_onnx(folder: Path) -> bytes:
     content: bytes = graph.SerializeToString()
 
     sample = torch.rand(1, 3, 131, 197, generator=torch.Generator().manual_seed(0))
-    theirs = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(None, {"image": sample.numpy()})
+    theirs = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(
+        None, {"image": sample.numpy()}
+    )
     if not (gap := 255 * np.abs(theirs[0] - network(sample).numpy()).max()) <= 1:
         raise RunError(f"The exported graph differs from the model by {gap:.1f} levels, so it was not written.")
     return content

@@ -10,12 +10,12 @@ from tuner.model.scores import score_images
 
 
 def overview(dataset: Dataset) -> dict[str, dict[str, Any]]:
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for fault in dataset.faults:
         sizes = Counter(dataset.store.size(row) for split in SPLITS for row in dataset.rows(fault, split)[:, 0])
         scores = score_images(dataset.images(fault, "test"), colour=True)
         found[str(fault)] = {
-            **{split: len(dataset.select(fault, split)) for split in SPLITS},
+            **{str(split): len(dataset.select(fault, split)) for split in SPLITS},
             "sizes": {f"{width}x{height}": count for (height, width), count in sizes.most_common()},
             "input": {measure: statistics.fmean(values) for measure, values in scores.items()},
         }

@@ -11,7 +11,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer, OutputContainer
-from av.video.reformatter import ColorRange, Colorspace
+from av.video.reformatter import ColorRange, Colorspace, Interpolation
 
 from tuner.data.images import Pixels
 from tuner.errors import InputError, RunError
@@ -24,6 +24,8 @@ _ENCODERS = {
     ".mpg": ("mpeg2video", {"qmax": "2"}),
     ".mpeg": ("mpeg2video", {"qmax": "2"}),
 }
+# Without these flags, each conversion between YUV and RGB darkens the picture by about half a level.
+EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 _H264 = ("libx264", {"crf": "16", "preset": "veryfast"})
 
 
@@ -63,7 +65,8 @@ def correct_video(model: Model, source: Path, target: Path, on_frame: Callable[[
                     continue
                 for frame in video.decode(packet):
                     stamps.append(frame.pts)
-                    yield np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90))
+                    pixels = frame.to_ndarray(format="rgb24", interpolation=EXACT).astype(np.uint8, copy=False)
+                    yield np.rot90(pixels, frame.rotation // 90)
 
         def encode(pixels: Pixels) -> None:
             encoder.add(pixels, stamps.popleft())
@@ -101,7 +104,12 @@ class _Encoder:
             stamp = 0 if self._last_stamp is None else self._last_stamp + round(1 / (self._rate * self._time_base))
         stream = self._stream
         frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
-            stream.width, stream.height, stream.pix_fmt, dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            stream.width,
+            stream.height,
+            stream.pix_fmt,
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
+            interpolation=EXACT,
         )
         frame.pts, frame.time_base, self._last_stamp = stamp, self._time_base, stamp
         self._mux(lambda: stream.encode(frame))

@@ -1,5 +1,7 @@
 """The real-time generator: tone curves predicted at 1/8 resolution, then a light touch-up at 1/2."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,6 +14,8 @@ _DETAIL = 16
 _WIDTHS = [32, 32, 64, 96]
 _CURVES = 6
 _HINTS = 10
+_LIMIT = 3.0
+"""Bounds the log of the gain, so that one bad step cannot overflow it."""
 
 
 class _WholeFrame(nn.Module):
@@ -28,7 +32,7 @@ class _WholeFrame(nn.Module):
 
 class Compact(Generator):
     multiple = 64
-    lightness = 4
+    lightness = 2
 
     def __init__(self, identity_start: bool) -> None:
         super().__init__()
@@ -51,17 +55,27 @@ class Compact(Generator):
         blocks = functional.pixel_unshuffle(image, 2)
         centred = as_features(4 * (blocks - 0.4), self)
         features = self.stem(centred)
-        coarse = self.coarse(torch.cat([functional.avg_pool2d(x, 4) for x in (features, centred)], 1))
+        overview = torch.cat([functional.avg_pool2d(x, 4) for x in (features, centred)], 1)
+        coarse = self.coarse(_resized(overview, _at_usual_scale(*overview.shape[2:])))
 
-        curves = as_image(coarse[:, :_CURVES])
+        curves = _LIMIT * (as_image(coarse[:, :_CURVES]) / _LIMIT).tanh()
         curves = torch.cat([curves[:, :3].exp(), curves[:, 3:]], 1)
-        gain, bend = _quadruple(curves).unsqueeze(2).chunk(2, 1)
-        residual = as_image(self.detail(self.mix(features + _quadruple(self.hint(coarse))))).unflatten(1, (3, 4))
+        gain, bend = _resized(curves, blocks.shape[2:]).unsqueeze(2).chunk(2, 1)
+        hints = _resized(self.hint(coarse), blocks.shape[2:])
+        residual = as_image(self.detail(self.mix(features + hints))).unflatten(1, (3, 4))
 
         x = blocks.unflatten(1, (3, 4))
         toned = x * torch.addcmul(gain, bend, 1 - x)
         return functional.pixel_shuffle(torch.add(toned, residual, alpha=0.1).flatten(1, 2), 2), []
 
 
-def _quadruple(x: Tensor) -> Tensor:
-    return functional.interpolate(x, scale_factor=4, mode="bilinear")
+def _at_usual_scale(height: int, width: int) -> list[int]:
+    """The size at which the U-Net sees a frame. HD and 4K frames are reduced further, to look as 512-pixel ones do."""
+    factor = torch.sym_max(1, (torch.sym_min(height, width) + 32) // 64)
+    return [(side + 8 * factor - 1) // (8 * factor) * 8 for side in (height, width)]
+
+
+def _resized(x: Tensor, size: Sequence[int]) -> Tensor:
+    if not torch.compiler.is_exporting() and list(x.shape[2:]) == list(size):
+        return x
+    return functional.interpolate(x, list(size), mode="bilinear")

@@ -16,6 +16,7 @@ from tuner.files import digest, write_file
 from tuner.formats import FORMAT, require_known_format
 
 CARD, WEIGHTS, RECIPE, SCORES = "model.json", "model.safetensors", "recipe.yaml", "scores.json"
+HISTORY = "training.json"
 
 ImageScores = Mapping[str, Mapping[str, list[float]]]
 """By test set and then by measure, one number an image. `input.psnr` is the uncorrected input's PSNR."""

@@ -44,7 +44,7 @@ class _BoxSsim(torch.autograd.Function):
 
 def box_ssim(output: Tensor, target: Tensor) -> Tensor:
     """The mean over a batch. Only `output` gets a gradient."""
-    mean: Tensor = _BoxSsim.apply(output, target)
+    mean: Tensor = _BoxSsim.apply(output, target)  # type: ignore[no-untyped-call]
     return mean
 
 

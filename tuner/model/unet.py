@@ -24,7 +24,8 @@ class Convolution(nn.Conv2d):
         assert self.bias is not None
         x = functional.pad(input, [0, 0, 0, 0, 0, more_in]).contiguous(memory_format=torch.channels_last)
         weight = functional.pad(self.weight, [0, 0, 0, 0, 0, more_in, 0, more_out])
-        return self._conv_forward(x, weight, functional.pad(self.bias, [0, more_out]))[:, : self.out_channels]
+        y: Tensor = self._conv_forward(x, weight, functional.pad(self.bias, [0, more_out]))
+        return y[:, : self.out_channels]
 
 
 def convolution(inputs: int, outputs: int) -> list[nn.Module]:

@@ -25,7 +25,9 @@ class Axis:
 
     def share(self, value: float) -> float:
         """How far along the axis a value lies. Values beyond it are drawn at its end."""
-        low, here, high = (math.log(v) if self.log else v for v in (self.low, min(max(value, self.low), self.high), self.high))
+        low, here, high = (
+            math.log(v) if self.log else v for v in (self.low, min(max(value, self.low), self.high), self.high)
+        )
         return (here - low) / (high - low)
 
     def ticks(self) -> list[float]:

@@ -26,7 +26,9 @@ def learning_curves(study: Study) -> Chart | None:
         return None
     best = best_trial(study) or trials[0]
     trials += [best] * (best not in trials)
-    chart = Chart(Axis("epoch", 0, max(t.end for t in trials)), _score_axis([e.score for t in trials for e in t.history]))
+    chart = Chart(
+        Axis("epoch", 0, max(t.end for t in trials)), _score_axis([e.score for t in trials for e in t.history])
+    )
     for trial in sorted(trials, key=lambda trial: (trial is best, not trial.number)):
         style = "best" if trial is best else "reference" if not trial.number else "fork" if trial.shared else "other"
         points = [(e.epoch, e.score) for e in trial.history if e.position >= trial.shared or trial is best]
@@ -49,7 +51,9 @@ def score_against_cost(study: Study) -> Chart | None:
         return None
     unit, seconds = ("hours", 3600) if study.seconds > 7200 else ("minutes", 60)
     points = [(spent / seconds, score) for spent, score in steps]
-    chart = Chart(Axis(f"worker {unit}", 0, max(study.seconds, 1) / seconds), _score_axis([score for _, score in steps]))
+    chart = Chart(
+        Axis(f"worker {unit}", 0, max(study.seconds, 1) / seconds), _score_axis([score for _, score in steps])
+    )
     ends = [*(x for x, _ in points[1:]), chart.x.high]
     chart.line("best", [(x, y) for (start, y), end in zip(points, ends) for x in (start, end)], "best so far")
     if (reference := study.trials[0]).best:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from socketserver import ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+from wsgiref.types import WSGIApplication
 
 from tuner.errors import InputError
 from tuner.extras import require_extra
@@ -26,7 +27,7 @@ def serve_dashboard(folder: SweepFolder, port: int, on_ready: Callable[[str], No
     require_extra("dashboard", "optuna_dashboard")
     import optuna_dashboard
 
-    dashboard = optuna_dashboard.wsgi(read_only_storage(folder))
+    dashboard: WSGIApplication = optuna_dashboard.wsgi(read_only_storage(folder))
 
     def guarded(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         # Checking the name keeps out a web page that points its own domain at 127.0.0.1.

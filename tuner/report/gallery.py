@@ -41,7 +41,9 @@ def examples(folder: SweepFolder, subset: str, scores: TestScores) -> list[Examp
                 if not (root / name).is_file() or file_digest(root / name) != digest:
                     raise InputError(f"The frames are not shown, because the data is no longer at {folder.data}.")
             source, target = read_image(root / pair.input), read_image(root / pair.target)
-            pictures = [(label, _picture(p)) for label, p in (("input", source), ("output", model(source)), ("target", target))]
+            pictures = [
+                (label, _picture(p)) for label, p in (("input", source), ("output", model(source)), ("target", target))
+            ]
             ssim, psnr = ((of[f"input.{measure}"][index], of[measure][index]) for measure in ("ssim", "psnr"))
             found.append(Example(kind, fault, pair.input, ssim, psnr, pictures))
     return found

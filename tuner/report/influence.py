@@ -59,7 +59,9 @@ def _importances(study: Study, keys: list[str], values: dict[Trial, float]) -> d
         return get_param_importances(view, evaluator=PedAnovaImportanceEvaluator(target_quantile=0.25))
 
 
-def _scatter(key: str, dimension: Dimension, values: dict[Trial, float], label: str, best: Trial | None) -> Chart | None:
+def _scatter(
+    key: str, dimension: Dimension, values: dict[Trial, float], label: str, best: Trial | None
+) -> Chart | None:
     trials = list(values)[:: 1 + len(values) // _MOST_DOTS]
     if len(trials) < 2 or not _are_numbers([trial.params[key] for trial in trials]):
         return None
@@ -86,5 +88,7 @@ def edge_warnings(search: dict[str, Dimension], best: Trial | None) -> list[str]
         share = Axis(key, min(marks), max(marks), dimension.log).share(value)
         if share > 1 - _EDGE or (share < _EDGE and min(marks) > 0):
             end = "lower" if share < _EDGE else "upper"
-            found.append(f"The best {key}, {value:g}, lies at the {end} edge of its range. A better one may lie beyond.")
+            found.append(
+                f"The best {key}, {value:g}, lies at the {end} edge of its range. A better one may lie beyond."
+            )
     return found

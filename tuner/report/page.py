@@ -10,12 +10,12 @@ import jinja2
 from tuner.config.duration import format_duration
 from tuner.config.yaml_text import dump_yaml
 from tuner.errors import InputError, listing
+from tuner.model.folder import SavedModel
 from tuner.report import curves
 from tuner.report.charts import Chart
 from tuner.report.influence import ENOUGH_TRIALS, Influence, edge_warnings, influences
 from tuner.results import tables
 from tuner.results.champions import read_champions
-from tuner.model.folder import SavedModel
 from tuner.results.comparison import compare
 from tuner.results.folder import SweepFolder
 from tuner.results.journal import read_state

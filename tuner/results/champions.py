@@ -1,10 +1,5 @@
 """Reading the promoted models. This needs neither the journal nor Optuna."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
-from tuner.config.recipe import Recipe
 from tuner.errors import InputError
 from tuner.model.folder import CARD, RECIPE, SavedModel
 from tuner.results.folder import SweepFolder
@@ -12,11 +7,7 @@ from tuner.results.folder import SweepFolder
 
 def read_champions(folder: SweepFolder) -> dict[str, SavedModel]:
     models = {str(subset): folder.champion(subset) for subset in folder.space.studies}
-    return {
-        subset: SavedModel.read(model)
-        for subset, model in models.items()
-        if (model / CARD).exists()
-    }
+    return {subset: SavedModel.read(model) for subset, model in models.items() if (model / CARD).exists()}
 
 
 def exported_recipe(folder: SweepFolder, subset: str) -> str:

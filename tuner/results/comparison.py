@@ -33,7 +33,9 @@ def compare(state: State) -> Comparison:
         for name, runs in _entries(study).items():
             rows.setdefault((name, kind), Row(f"{name}, {kind}")).scores.update(_means(runs, ""))
     order = list(dict.fromkeys(name for name, _ in rows))
-    return Comparison(list(uncorrected.scores), [uncorrected, *(rows[k] for k in sorted(rows, key=lambda k: order.index(k[0])))])
+    return Comparison(
+        list(uncorrected.scores), [uncorrected, *(rows[k] for k in sorted(rows, key=lambda k: order.index(k[0])))]
+    )
 
 
 def _entries(study: Study) -> dict[str, list[Trial]]:
@@ -50,4 +52,9 @@ def _means(runs: list[Trial], prefix: str) -> dict[str, tuple[float, float]]:
     def mean(fault: str, measure: str) -> float:
         return statistics.fmean(value for test in tests for value in test[fault].get(prefix + measure, ()))
 
-    return {fault: (mean(fault, "psnr"), mean(fault, "ssim")) for test in tests[:1] for fault in test if prefix + "ssim" in test[fault]}
+    return {
+        fault: (mean(fault, "psnr"), mean(fault, "ssim"))
+        for test in tests[:1]
+        for fault in test
+        if prefix + "ssim" in test[fault]
+    }

@@ -17,6 +17,7 @@ from tuner.errors import InputError
 from tuner.files import require_unused, write_file
 from tuner.formats import FORMAT
 from tuner.results.folder import MANIFEST, DataRecord, Manifest, SweepFolder
+from tuner.search.events import Limits
 
 RESERVED = ".reserved"
 OWN_NAMES = ("slurm", "logs", "data", "pairs.json")
@@ -39,6 +40,18 @@ def reserve(out: Path) -> None:
     require_no_sweep(out)
     out.mkdir(parents=True, exist_ok=True)
     (out / RESERVED).touch()
+
+
+def limits_for(space: Space, recorded: Limits, asked: Limits) -> Limits:
+    """What this call asks for, or else what an earlier one did, or else the space's own."""
+    is_fixed = any(study.fixed for study in space.studies.values())
+    if asked.trials is not None and (is_fixed or asked.trials < 1):
+        raise InputError("--trials should be at least 1, and only for a search: fixed recipes all run to their end.")
+    trials = None if is_fixed else asked.trials or recorded.trials or space.trials
+    limits = Limits(trials, asked.seconds or recorded.seconds or space.budget)
+    if not is_fixed and limits == Limits():
+        raise InputError("A search needs a limit. Give --trials or --budget, or put trials or budget in the space.")
+    return limits
 
 
 def with_subsets(space: Space, dataset: Dataset, subsets: Sequence[Subset] | None) -> Space:

@@ -10,7 +10,8 @@ from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
 from tuner.config.space import Dimension, Rungs, Space, StudySpace
 from tuner.data.pair import faults_of
-from tuner.search.problem import Params, Problem, Stage, Timeline, default_rungs
+from tuner.search.events import Params
+from tuner.search.problem import Problem, Stage, Timeline, default_rungs
 
 _ADVERSARIAL_COST = 1.2
 _SCORING_SECONDS_PER_MEGAPIXEL = 0.8

@@ -9,8 +9,8 @@ from typing import Any
 from tuner.config.schema import unknown
 from tuner.errors import InputError
 from tuner.results.folder import SweepFolder
-from tuner.results.status import current_activity, trial_state
 from tuner.results.journal import read_state
+from tuner.results.status import current_activity, trial_state
 from tuner.search.state import State, Study, Trial
 
 Row = dict[str, Any]
@@ -97,7 +97,9 @@ def sorted_rows(rows: list[Row], order: str) -> list[Row]:
     if rows and column not in columns_of(rows):
         raise InputError(f"--sort: {unknown('column', column, columns_of(rows))}")
     descending = (column == "validation_ssim") != order.startswith("-")
-    known = sorted((row for row in rows if row.get(column) is not None), key=lambda row: row[column], reverse=descending)
+    known = sorted(
+        (row for row in rows if row.get(column) is not None), key=lambda row: row[column], reverse=descending
+    )
     return known + [row for row in rows if row.get(column) is None]
 
 

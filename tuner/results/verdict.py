@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ def judge(study: Study) -> Verdict:
     winner, reference = finals.winner(study), study.trials[0]
     assert winner is not None
     again = f" The test split has been looked at {study.looks} times." if study.looks > 1 else ""
-    rest = {"looks": study.looks, "discriminator": _discriminator(study)}
+    rest: dict[str, Any] = {"looks": study.looks, "discriminator": _discriminator(study)}
     if winner is reference:
         rivals = any(trial.complete for trial in study.searched[1:])
         text = "No trial beat the reference on validation" if rivals else "No other trial was trained to its end"

@@ -1,8 +1,6 @@
 """Starting a private Ray on this machine, or connecting to the cluster that the user named."""
 
 import logging
-import os
-import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from tuner.pipeline import usable_cores
 from tuner.runtime import quiet
 from tuner.runtime.capacity import Capacity, Demand, Node
 from tuner.runtime.janitor import session_folder
+from tuner.runtime.node import own_address_towards
 
 _MEMORY_A_WORKER = 4e9
 _THREADS_BESIDE_A_GPU = 4
@@ -29,18 +28,6 @@ def local_gpus() -> int:
     import torch
 
     return torch.cuda.device_count()
-
-
-def own_address_towards(address: str) -> str:
-    """This machine's address on the route to a cluster's head, which is thereby shown to be listening."""
-    host, _, port = address.rpartition(":")
-    if not host or not port.isdigit() or "://" in address:
-        raise InputError(f"--address should be HOST:PORT of the Ray head, such as 10.0.0.1:6379, but it is {address}.")
-    try:
-        with socket.create_connection((host.strip("[]"), int(port)), timeout=5) as probe:
-            return str(probe.getsockname()[0])
-    except (OSError, OverflowError) as error:
-        raise InputError(f"No Ray head answers at {address}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 @contextmanager
@@ -86,8 +73,8 @@ def _local(demand: Demand) -> Iterator[Connection]:
 
 @contextmanager
 def _cluster(address: str, demand: Demand) -> Iterator[Connection]:
-    own_address = own_address_towards(address)
-    quiet.prepare(own_address)
+    quiet.prepare(own_address_towards(address))
+    quiet.prepare(own_address := quiet.local_node_of(address))
     import ray
 
     def nodes() -> list[Node]:
@@ -95,12 +82,7 @@ def _cluster(address: str, demand: Demand) -> Iterator[Connection]:
         return [Node(each.get("CPU", 0), int(each.get("GPU", 0))) for each in resources]
 
     try:
-        try:
-            ray.init(address, log_to_driver=False, logging_level=logging.WARNING, _node_ip_address=own_address)
-        except (ray.exceptions.AuthenticationError, ConnectionError) as error:
-            has_token = os.environ.get("RAY_AUTH_MODE") == "token"
-            advice = "" if has_token else " If it needs a token, set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN_PATH."
-            raise InputError(f"The cluster at {address} refused us: {str(error).splitlines()[0]}{advice}") from None
+        ray.init(address, log_to_driver=False, logging_level=logging.WARNING, _node_ip_address=own_address)
         workers_a_gpu = demand.workers_a_gpu(nodes())
         yield Connection(lambda: demand.capacity(nodes(), workers_a_gpu), _THREADS_BESIDE_A_GPU if workers_a_gpu else 1)
     finally:

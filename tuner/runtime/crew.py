@@ -51,5 +51,7 @@ def _check_nodes(launch: Launch) -> None:
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get(wanted)]
     pinned = (check.options(scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], soft=True)) for n in nodes)
     problems = ray.get([each.remote(*launch.check) for each in pinned])
-    if found := [f"{problem} Its address is {n['NodeManagerAddress']}." for n, problem in zip(nodes, problems) if problem]:
+    if found := [
+        f"{problem} Its address is {n['NodeManagerAddress']}." for n, problem in zip(nodes, problems) if problem
+    ]:
         raise InputError("\n".join(found))

@@ -48,7 +48,6 @@ class Driver:
             trial = self._ledger.trial_of(job)
             last = trial.history[-1] if trial.history else None
             tasks.append(Task(job, self._folder.recipe(job.study, trial.params), last, secrets.token_hex(3)))
-            log.info("%s trial %d (%s): %s from epoch %d", job.study, job.trial, trial.birth.role, type(job).__name__.lower(), trial.position)
         return tasks
 
     def trial_of(self, task: Task) -> Trial:

@@ -55,7 +55,9 @@ def forecast(folder: SweepFolder, dataset: Dataset, demand: Demand) -> Plan:
 
     def clock(subset: str, trial: Trial, epoch: int) -> float:
         recipe = recipes.get(trial) or recipes.setdefault(trial, folder.recipe(subset, trial.params))
-        speeds = timed.get(recipe.model.name) or timed.setdefault(recipe.model.name, probe(trainer, recipe, dataset, subset))
+        speeds = timed.get(recipe.model.name) or timed.setdefault(
+            recipe.model.name, probe(trainer, recipe, dataset, subset)
+        )
         pairs, frames = (sum(sizes[fault][split] for fault in faults_of(subset)) for split in ("train", "validation"))
         stage = trial.timeline.stage_of(epoch)
         phase, kind = recipe.phase2 if stage else recipe.phase1, min(stage, 1 + recipe.adversarial)

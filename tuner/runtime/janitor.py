@@ -29,7 +29,9 @@ def session_folder() -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix="tuner-", dir=base if fits else "/tmp"))
     command = [sys.executable, "-m", __name__]
     environment = os.environ | {"TUNER_SESSION": str(folder)}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment, start_new_session=True):
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment, start_new_session=True
+    ):
         yield folder
 
 
@@ -37,7 +39,9 @@ def _clear(folder: str) -> None:
     doomed = []
     for process in psutil.process_iter(["cmdline", "uids"]):
         arguments = process.info["cmdline"] or ()
-        if process.info["uids"].real == os.getuid() and any(a.startswith("--") and f"={folder}/" in a for a in arguments):
+        if process.info["uids"].real == os.getuid() and any(
+            a.startswith("--") and f"={folder}/" in a for a in arguments
+        ):
             with suppress(psutil.Error):
                 doomed += [*process.children(recursive=True), process]
     for process in doomed:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from tuner.errors import RunError
@@ -33,12 +34,18 @@ class Slot:
 
     @property
     def device(self) -> tuple[str, str | None] | None:
-        return self.worker and (self.worker.node, self.worker.gpu)
+        return (self.worker.node, self.worker.gpu) if self.worker else None
 
 
 class Pool:
-    def __init__(self, driver: Driver, capacity: Callable[[], Capacity], check_stop: Callable[[], None]) -> None:
-        self._check_stop = check_stop
+    def __init__(
+        self,
+        driver: Driver,
+        capacity: Callable[[], Capacity],
+        check_stop: Callable[[], None],
+        tell: Callable[[str], None],
+    ) -> None:
+        self._check_stop, self._tell = check_stop, cache(tell)
         self._driver, self._measure = driver, capacity
         self._capacity, self._measured = capacity(), time.monotonic()
         self.slots: list[Slot] = []
@@ -74,8 +81,11 @@ class Pool:
             case Ready():
                 slot.worker, slot.failed_starts = report, 0
                 log.info("worker %d started: %s", slot.number, report)
+                if report.gpu and not report.uses_gpu:
+                    self._tell(f"On {report.node} torch cannot use the reserved GPUs, so its workers train on CPUs.")
             case Began():
                 slot.began = True
+                log.info("worker %d has begun %s", slot.number, self._doing(slot))
             case Note():
                 log.warning("worker %d: %s", slot.number, report.text)
             case Fatal():
@@ -107,7 +117,13 @@ class Pool:
         rows = []
         for slot in self.slots:
             if slot.worker or slot.occupied:
-                rows.append({"worker": slot.number, **vars(slot.worker or Ready("", 0, None)), "doing": self._doing(slot)})
+                rows.append(
+                    {
+                        "worker": slot.number,
+                        **vars(slot.worker or Ready("", 0, None, False)),
+                        "doing": self._doing(slot),
+                    }
+                )
         return rows
 
     def _doing(self, slot: Slot) -> str:

@@ -12,12 +12,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from tuner.errors import InputError
 
 LOOPBACK = "127.0.0.1"
+OBJECT_STORE_BYTES = 100_000_000
+"""Only small messages pass through Ray. Pixels and checkpoints never do."""
 
 _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    # Ray's own processes then never look for their address. They are told it, on a cluster too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_TRAIN_COUNT_PREEMPTION_AS_FAILURE": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # A worker without a share of a GPU must not see one.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would copy the working folder to every worker.
@@ -36,14 +42,17 @@ def prepare(own_address: str | None) -> None:
     if "ray" in sys.modules and not _prepared:
         raise InputError("Ray was imported before endo-tuner could make it keep to itself. Import it afterwards.")
     _prepared = True
-    os.environ.update(_ENVIRONMENT, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1" if own_address else "0")
+    os.environ.update(_ENVIRONMENT)
     if own_address is None:
-        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32))
+        os.environ.update(
+            RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
+        )
+    elif os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
 
     import ray
-    from ray._private import node, ray_constants, services, utils
+    from ray._private import node, services, utils
 
-    ray_constants.ENABLE_RAY_CLUSTER = own_address is not None
     node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     services.get_node_ip_address = ray.util.get_node_ip_address = lambda address=None: own_address or LOOPBACK
     utils.set_sigterm_handler = lambda sigterm_handler: None
@@ -55,7 +64,7 @@ def tame_tune() -> None:
     from ray.tune.execution import tune_controller
     from ray.tune.utils.object_cache import _ObjectCache
 
-    class KeepAll(_ObjectCache):  # type: ignore[type-arg]
+    class KeepAll(_ObjectCache):
         def cache_object(self, key: Any, obj: Any) -> bool:
             self._cached_objects[key].append(obj)
             self._num_cached_objects += 1
@@ -65,9 +74,38 @@ def tame_tune() -> None:
             if force_all:
                 yield from super().flush_cached_objects(force_all)
 
-    tune._setup_signal_catching = threading.Event  # type: ignore[assignment]
+    tune._setup_signal_catching = threading.Event
     tune_controller.TuneController.checkpoint = lambda *_, **__: None  # type: ignore[method-assign]
-    tune_controller._ObjectCache = KeepAll  # type: ignore[attr-defined, misc]
+    tune_controller._ObjectCache = KeepAll  # type: ignore[attr-defined]
+
+
+def require_token() -> None:
+    """Whoever can reach a Ray node without a token can run code on it."""
+    path = os.environ.get("RAY_AUTH_TOKEN_PATH")
+    if os.environ.get("RAY_AUTH_MODE") != "token" or (path and not Path(path).is_file()):
+        raise InputError("A node needs a token. Set RAY_AUTH_TOKEN_PATH to a private file that holds the cluster's.")
+
+
+def local_node_of(head: str) -> str:
+    """The address of the cluster's node on this machine. Ray's driver cannot run without one."""
+    import ray
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
+
+    try:
+        nodes = GcsClient(address=head).get_all_node_info(timeout=10).values()
+    except (ray.exceptions.RayError, RuntimeError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise InputError(
+            f"The cluster at {head} refused us: {reason} Is RAY_AUTH_TOKEN_PATH set to its token?"
+        ) from None
+    for node in nodes:
+        if node.state == node.ALIVE and Path(node.raylet_socket_name).exists() and _is_own(node.node_manager_address):
+            return str(node.node_manager_address)
+    raise InputError(f"This machine is not a node of the cluster at {head}. Run the command on its head, or on a node.")
+
+
+def _is_own(ip: str) -> bool:
+    return ip.startswith("127.") or any(a.address == ip for each in psutil.net_if_addrs().values() for a in each)
 
 
 def start_node(own_address: str, head: str | None, folder: Path, cpus: int, gpus: int) -> Any:
@@ -83,14 +121,10 @@ def start_node(own_address: str, head: str | None, folder: Path, cpus: int, gpus
         temp_dir=str(folder),
         object_store_memory=OBJECT_STORE_BYTES,
         include_dashboard=False,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         no_monitor=True,
         dashboard_agent_listen_port=0,
         min_worker_port=0,
         max_worker_port=0,
     )
     return Node(params, head=head is None, shutdown_at_exit=False, spawn_reaper=False)
-
-
-OBJECT_STORE_BYTES = 100_000_000
-"""Only small messages pass through Ray. Pixels and checkpoints never do."""

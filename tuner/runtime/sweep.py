@@ -9,10 +9,10 @@ from pathlib import Path
 from tuner.config.schema import Subset
 from tuner.config.space import Space
 from tuner.data.dataset import Dataset, load_dataset
-from tuner.errors import InputError, RunError
+from tuner.errors import RunError, described
 from tuner.files import write_file
-from tuner.report.page import report_page
 from tuner.lease import Lease
+from tuner.report.page import report_page
 from tuner.results import creation
 from tuner.results.folder import SweepFolder
 from tuner.results.journal import open_ledger
@@ -20,8 +20,8 @@ from tuner.results.status import Status, failure_of, status_of
 from tuner.runtime.capacity import Demand
 from tuner.runtime.connection import local_capacity
 from tuner.runtime.crew import Crew, mustered
-from tuner.runtime.logs import logging_to
 from tuner.runtime.driver import Driver
+from tuner.runtime.logs import logging_to
 from tuner.runtime.pool import Pool
 from tuner.runtime.tasks import Runner, Setup
 from tuner.search.events import Limited, Limits, Revived
@@ -38,8 +38,7 @@ def _worker(setup: Setup) -> Runner:
 class Run:
     """How to run this one call."""
 
-    trials: int | None = None
-    budget: float | None = None
+    limits: Limits = field(default_factory=Limits)
     demand: Demand = field(default_factory=Demand)
     address: str | None = None
     stop: Stop = field(default_factory=Stop)
@@ -53,7 +52,7 @@ def plan_sweep(
 ) -> tuple[SweepFolder, Dataset]:
     """Check everything that can be checked, and write nothing."""
     creation.require_no_sweep(out)
-    limits = _limits(space, Limits(space.trials, space.budget), run)
+    limits = creation.limits_for(space, Limits(), run.limits)
     dataset = load_dataset(data)
     space = creation.with_subsets(space, dataset, subsets)
     for note in dataset.notes:
@@ -80,26 +79,20 @@ def start_sweep(folder: SweepFolder, dataset: Dataset, run: Run) -> None:
 
 def resume_sweep(path: Path, data: Path | None, run: Run) -> None:
     folder = SweepFolder.open(path)
-    _limits(folder.space, Limits(folder.space.trials, folder.space.budget), run)
+    creation.limits_for(folder.space, Limits(), run.limits)
     with Lease(folder.path) as lease:
         folder, dataset = creation.same_data(folder, data)
         _drive(folder, dataset, lease, run)
 
 
-def _limits(space: Space, before: Limits, run: Run) -> Limits:
-    is_fixed = any(study.fixed for study in space.studies.values())
-    limits = Limits(None if is_fixed else run.trials or before.trials, run.budget or before.seconds)
-    if is_fixed and run.trials:
-        raise InputError("--trials does not apply to this space, which runs each of its recipes to the end.")
-    if not is_fixed and limits == Limits():
-        raise InputError("A search needs a limit. Give --trials or --budget, or put trials or budget in the space.")
-    return limits
-
-
 def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> None:
     with run.stop.on_signals(), ExitStack() as ray_session:
         # A cluster that turns out to be unfit must leave nothing changed, so it is met before anything is written.
-        crew = ray_session.enter_context(mustered(folder, dataset, run.address, run.demand, run.runner)) if run.address else None
+        crew = (
+            ray_session.enter_context(mustered(folder, dataset, run.address, run.demand, run.runner))
+            if run.address
+            else None
+        )
         if crew is None and run.demand != Demand():
             local_capacity(run.demand)
         creation.write_folder(folder, dataset)
@@ -111,7 +104,7 @@ def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> Non
                     crew = crew or ray_session.enter_context(mustered(folder, dataset, None, run.demand, run.runner))
                     _work(driver, crew, folder, lease, run)
             except OSError as error:
-                raise RunError(f"{error.filename or folder.path}: {error.strerror or error}.") from None
+                raise RunError(described(error)) from None
             finally:
                 ray_session.close()
                 with suppress(OSError):  # A full disk has been reported already.
@@ -126,7 +119,7 @@ def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> Non
 def _driver(folder: SweepFolder, lease: Lease, run: Run) -> Driver:
     ledger = open_ledger(folder, lease)
     state, space = ledger.state, folder.space
-    limits = _limits(space, Limits(space.trials, space.budget) if state.limits == Limits() else state.limits, run)
+    limits = creation.limits_for(space, state.limits, run.limits)
     if limits != state.limits:
         ledger.record_for_sweep(Limited(limits))
     if failure_of(state):
@@ -138,7 +131,7 @@ def _driver(folder: SweepFolder, lease: Lease, run: Run) -> Driver:
 def _work(driver: Driver, crew: Crew, folder: SweepFolder, lease: Lease, run: Run) -> None:
     from tuner.runtime.tune_adapter import run_pool
 
-    pool, next_status = Pool(driver, crew.capacity, run.stop.check), 0.0
+    pool, next_status = Pool(driver, crew.capacity, run.stop.check, run.on_note), 0.0
 
     def tick() -> bool:
         nonlocal next_status

@@ -38,6 +38,8 @@ class Ready:
     node: str
     pid: int
     gpu: str | None
+    """The GPU that Ray reserved for it."""
+    uses_gpu: bool
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ Report = TrialEvent | Ready | Began | Fatal | Note
 
 
 class Runner(Protocol):
+    uses_gpu: bool
+
     def run(self, task: Task) -> Generator[Report, None, None]: ...
 
 

@@ -13,7 +13,6 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from tuner.errors import InputError, RunError
 from tuner.files import remove
@@ -53,8 +52,12 @@ class _Worker(tune.Trainable):
         except InputError as error:
             yield Fatal(str(error) if problem else f"On {node_check.node_name()}: {error}")
         else:
-            gpu = f"{ray.get_runtime_context().get_node_id()[:4]}:{ray.get_gpu_ids()[0]}" if launch.gpu_share else None
-            yield Ready(node_check.node_name(), os.getpid(), gpu)
+            gpu = (
+                f"{ray.get_runtime_context().get_node_id()[:4]}:{os.environ['CUDA_VISIBLE_DEVICES']}"
+                if launch.gpu_share
+                else None
+            )
+            yield Ready(node_check.node_name(), os.getpid(), gpu, self._runner.uses_gpu)
 
     def _do(self, task: Task) -> Iterator[Report]:
         if not hasattr(self, "_runner"):
@@ -137,7 +140,7 @@ def run_pool(pool: Pool, launch: Launch, logs: Path, tick: Callable[[], bool]) -
             _Worker,
             tune_config=tune.TuneConfig(
                 search_alg=_Tasks(pool, launch, tick),
-                scheduler=_NoPreference(),
+                scheduler=_NoPreference(),  # type: ignore[no-untyped-call]
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: f"slot{trial.config['slot']}",

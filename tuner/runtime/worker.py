@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 import torch
 
 from tuner.data.dataset import reopen_dataset
-from tuner.errors import DamagedError, DivergedError, InputError, RunError
+from tuner.errors import DamagedError, DivergedError, InputError, RunError, described
 from tuner.files import read_sealed
 from tuner.inference.evaluation import score_model
 from tuner.inference.model import Model
@@ -25,6 +25,7 @@ class Worker:
         self._checkpoints = setup.checkpoints
         self._dataset = reopen_dataset(setup.data, setup.pairs.read_text())
         self._trainer = Trainer(self._dataset, Hardware.detect(setup.threads))
+        self.uses_gpu = self._trainer.hardware.is_gpu
 
     def run(self, task: Task) -> Generator[Report, None, None]:
         job, since = task.job, time.perf_counter()
@@ -36,7 +37,7 @@ class Worker:
             yield Note(f"{error} It will be recomputed.")
             yield Lost(job.trial)
         except OSError as error:
-            yield Fatal(f"{error.filename or self._checkpoints}: {error.strerror or error}.")
+            yield Fatal(described(error))
         except (RunError, InputError) as error:
             yield Failed(job.trial, str(error), isinstance(error, DivergedError), time.perf_counter() - since)
         except Exception as error:
@@ -47,12 +48,18 @@ class Worker:
             yield Failed(job.trial, reason, seconds=time.perf_counter() - since)
 
     def _train(self, task: Task, job: Train) -> Iterator[Report]:
-        prefix, described = f"{job.study}-trial{job.trial}-{task.attempt}", None
+        prefix, known = f"{job.study}-trial{job.trial}-{task.attempt}", None
         for epoch in saved_epochs(
-            self._trainer, task.recipe, job.study, after=task.last, until=job.until, folder=self._checkpoints, prefix=prefix
+            self._trainer,
+            task.recipe,
+            job.study,
+            after=task.last,
+            until=job.until,
+            folder=self._checkpoints,
+            prefix=prefix,
         ):
-            if (hardware := self._trainer.engine(task.recipe).hardware.describe()) != described:
-                yield Worked(job.trial, described := hardware)
+            if (hardware := self._trainer.engine(task.recipe).hardware.describe()) != known:
+                yield Worked(job.trial, known := hardware)
             yield Trained(job.trial, epoch)
 
     def _score(self, task: Task, job: Score) -> Iterator[Report]:

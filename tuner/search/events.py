@@ -1,11 +1,12 @@
 """What can happen in a study. The journal is a list of these, and the state of a sweep is their sum."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from tuner.epoch import Epoch
-from tuner.search.problem import Params
 
+Params = Mapping[str, Any]
 Role = Literal["reference", "proposal", "fork", "control", "fixed", "final"]
 TestScores = dict[str, dict[str, list[float]]]
 """By test set and then by measure, one number an image."""

@@ -12,7 +12,9 @@ def seconds_left(state: State) -> float | None:
         return None
     budget = Budget(state)
     studies = [study for study in state.studies.values() if not finals.is_finished(state, study)]
-    left = sum(budget.owed(study) + (0 if state.is_closed(study) else _search(state, study, budget)) for study in studies)
+    left = sum(
+        budget.owed(study) + (0 if state.is_closed(study) else _search(state, study, budget)) for study in studies
+    )
     if state.limits.seconds is None:
         return left
     return min(left if state.limits.trials else float("inf"), max(0, state.limits.seconds - state.seconds))

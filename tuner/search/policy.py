@@ -168,7 +168,10 @@ def _finish_leaders(study: Study, budget: Budget, *, spend_the_rest: bool) -> De
     """No more trials will start, so the best of each rung go on even if the rung is thinly filled."""
     beaten = min((trial.score for trial in finals.finalists(study)), default=math.inf)
     paused = sorted((t for t in study.trials if t.paused and not t.running), key=lambda t: (-t.position, -t.score))
-    worthy = [*_waiting(study, study.problem.finalists), *(t for t in paused if t.score > beaten and t.best and t.best.epoch > t.shared)]
+    worthy = [
+        *_waiting(study, study.problem.finalists),
+        *(t for t in paused if t.score > beaten and t.best and t.best.epoch > t.shared),
+    ]
     if spend_the_rest and not _busy(study):
         worthy += paused
     allowance = budget.to_cash_out(study)

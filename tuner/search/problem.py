@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from optuna.distributions import BaseDistribution
 
-Params = Mapping[str, Any]
+from tuner.search.events import Params
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import TrialState, create_trial
 
 from tuner.search.dimensions import contains, size
-from tuner.search.problem import Params
+from tuner.search.events import Params
 from tuner.search.state import Study, Trial
 
 MAX_OBSERVATIONS = 120
@@ -119,7 +119,7 @@ def _most_telling(seen: list[_Observation]) -> list[_Observation]:
 def _levels(dimension: BaseDistribution) -> list[Any]:
     """The sorted choices, if they are numbers. A model should know that 32 lies between 16 and 64."""
     if isinstance(dimension, CategoricalDistribution) and all(type(c) in (int, float) for c in dimension.choices):
-        return sorted(dimension.choices)  # type: ignore[type-var]
+        return sorted(dimension.choices)
     return []
 
 

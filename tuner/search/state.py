@@ -15,6 +15,7 @@ from tuner.search.events import (
     Limited,
     Limits,
     Lost,
+    Params,
     Promoted,
     Revived,
     Scored,
@@ -22,7 +23,7 @@ from tuner.search.events import (
     TrialEvent,
     Worked,
 )
-from tuner.search.problem import Params, Problem, Timeline
+from tuner.search.problem import Problem, Timeline
 
 MAX_DEATHS = 3
 MAX_LOSSES = 8
@@ -106,7 +107,9 @@ class Trial:
             case Died():
                 self.deaths += 1
                 if self.deaths >= MAX_DEATHS:
-                    self.failure = Failed(self.number, f"Its worker died {MAX_DEATHS} times without finishing an epoch.")
+                    self.failure = Failed(
+                        self.number, f"Its worker died {MAX_DEATHS} times without finishing an epoch."
+                    )
             case Lost():
                 self.until, self.losses = max(self.until, self.position), self.losses + 1
                 self.history, self.best, self.at_rung, self.shared, self.test = [], None, {}, 0, None

@@ -65,7 +65,10 @@ class RungSampler(GPSampler):
         """Candidates, best first. Trials in flight count as seen, which moves a batch apart."""
         torch.set_num_threads(1)
         if self._model is None or self._candidates is None:
-            points, values = self._encode([trial.params for trial in observed]), _warped([t.values[0] for t in observed])
+            points, values = (
+                self._encode([trial.params for trial in observed]),
+                _warped([t.values[0] for t in observed]),
+            )
             self._model = gp.fit_kernel_params(
                 points, values, self._space.is_categorical, self._log_prior, _LEAST_NOISE, False, gtol=0.1
             )

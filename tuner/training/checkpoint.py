@@ -43,7 +43,9 @@ def saved_epochs(
             if state.progress.best_epoch == trained.epoch:
                 weights = _write(folder, f"{stem}-weights", state.best_weights)
             checkpoint = None if state.progress.finished(recipe) else _write(folder, f"{stem}-state", _packed(state))
-            yield Epoch(trained.epoch, state.progress.position, trained.score, trained.loss, seconds, checkpoint, weights)
+            yield Epoch(
+                trained.epoch, state.progress.position, trained.score, trained.loss, seconds, checkpoint, weights
+            )
     finally:
         trainer.cancel.set()
         _TRAINING_THREAD.submit(trainer.cancel.clear).result()
@@ -62,5 +64,7 @@ def _packed(state: State) -> Tensors:
 def _load(folder: Path, epoch: Epoch | None) -> State:
     if epoch is None or epoch.checkpoint is None:
         return State()
-    tensors, weights = (safetensors.torch.load(read_sealed(folder / name)) for name in (epoch.checkpoint, epoch.weights))
+    tensors, weights = (
+        safetensors.torch.load(read_sealed(folder / name)) for name in (epoch.checkpoint, epoch.weights)
+    )
     return State(Progress(**json.loads(bytes(tensors.pop(_PROGRESS).tolist()))), tensors, weights)

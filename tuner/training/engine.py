@@ -106,7 +106,7 @@ class Engine:
 
     def snapshot(self, averaged: bool, adversarial: bool) -> Tensors:
         """A copy, on the host, of all that the training needs to go on. Names are `part/parameter`."""
-        tensors = {}
+        tensors: Tensors = {}
         for part, (learner, flat) in self._buffers(averaged, adversarial).items():
             copy = torch.empty(flat.shape, pin_memory=self.hardware.is_gpu).copy_(flat)
             tensors |= {f"{part}/{name}": v for name, v in (learner.named(copy) if copy.dim() else {"": copy}).items()}

@@ -53,7 +53,9 @@ class Frames:
 
     def _gathered(self, resident: Tensor, plan: Plan, side: int) -> Iterator[Tensor]:
         store, targets = self.store, plan[..., 1]
-        table = np.dstack([store.pixels_at[plan[..., :2]], plan[..., 2:], store.heights[targets], store.widths[targets]])
+        table = np.dstack(
+            [store.pixels_at[plan[..., :2]], plan[..., 2:], store.heights[targets], store.widths[targets]]
+        )
         pixels, steps = resident.unfold(0, 3, 1), torch.arange(side, device=self._device)
         # Many batches are cut at once, since launching the kernels costs more than running them.
         for part in self._on_device(table).split(max(1, _GATHER_PIXELS // (plan.shape[1] * side * side))):

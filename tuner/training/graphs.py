@@ -17,7 +17,9 @@ class Graphs:
     def __len__(self) -> int:
         return len(self._captured)
 
-    def run(self, kind: Hashable, batch: Tensor, rehearse: Callable[[Tensor], None], step: Callable[[Tensor], None]) -> None:
+    def run(
+        self, kind: Hashable, batch: Tensor, rehearse: Callable[[Tensor], None], step: Callable[[Tensor], None]
+    ) -> None:
         """Do `step(batch)`. `rehearse` runs the same kernels without changing anything, before a capture."""
         key = (kind, batch.shape)
         if key not in self._captured:

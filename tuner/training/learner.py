@@ -79,7 +79,7 @@ class Learner:
     def update(self) -> None:
         """A step of `torch.optim.Adam(fused=True)`, whose wrapper would cost each worker a second of imports."""
         mean, square, step = self.moments.values()
-        state = [self.weights], [self._gradient], [mean], [square], [], [step.add_(1)]
+        state: tuple[list[Tensor], ...] = [self.weights], [self._gradient], [mean], [square], [], [step.add_(1)]
         torch._fused_adam_(
             *state, lr=self.lr, beta1=0.9, beta2=0.999, weight_decay=0, eps=1e-8, amsgrad=False, maximize=False
         )

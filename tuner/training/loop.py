@@ -13,8 +13,8 @@ from tuner.data.pair import faults_of
 from tuner.errors import DivergedError, RunError
 from tuner.model.hardware import Hardware
 from tuner.training.engine import Engine, scored_weights
-from tuner.training.learner import Tensors
 from tuner.training.frames import Frames
+from tuner.training.learner import Tensors
 from tuner.training.patches import plan_epoch
 from tuner.training.schedule import Progress, average_decay, lr_factor, phase_at
 from tuner.training.step import Terms
@@ -90,7 +90,9 @@ class Trainer:
         position = state.progress.position
         number, phase, epoch = phase_at(recipe, position)
         if epoch == 0:
-            engine.start_phase(recipe, state.best_weights if state.progress.plateaued else scored_weights(state.tensors))
+            engine.start_phase(
+                recipe, state.best_weights if state.progress.plateaued else scored_weights(state.tensors)
+            )
         terms = Terms.of(recipe.loss, _adversarial(recipe, position))
         if terms.adversarial and position == recipe.discriminator_start:
             engine.start_discriminator(recipe.seed)

@@ -51,7 +51,7 @@ def _usable(store: Store, targets: Rows, corners: Rows, sizes: Rows) -> NDArray[
     stride, start = store.widths[targets] // BLOCK + 1, store.block_sums_at[targets]
 
     def integral(row: Rows, column: Rows) -> NDArray[np.float64]:
-        return store.floats[start + 2 * (row * stride + column) + np.arange(2)[:, None]]
+        return np.asarray(store.floats[start + 2 * (row * stride + column) + np.arange(2)[:, None]])
 
     total, squares = integral(bottom, right) - integral(top, right) - integral(bottom, left) + integral(top, left)
     inner, area = (bottom - top) * (right - left) * BLOCK**2, sizes.prod(1)

@@ -16,13 +16,13 @@ from tuner.formats import FORMAT, require_known_format
 from tuner.inference.evaluation import score_model
 from tuner.inference.model import Model
 from tuner.lease import Lease
-from tuner.model.folder import CARD, Card, model_notes, read_card, read_recipe, write_model
+from tuner.model.folder import CARD, HISTORY, Card, model_notes, read_card, read_recipe, write_model
 from tuner.model.hardware import Hardware
 from tuner.stopping import Stop
 from tuner.training.checkpoint import saved_epochs
 from tuner.training.loop import Trainer
 
-_HISTORY, _CHECKPOINTS = "training.json", "checkpoints"
+_CHECKPOINTS = "checkpoints"
 
 
 def train_model(
@@ -45,7 +45,9 @@ def train_model(
             best = max(history, key=lambda epoch: epoch.score)
             scores = score_model(Model(recipe, weights, hardware), dataset, subset, "test")
             hardware, notes = trainer.engine(recipe).hardware, model_notes(recipe, best.epoch, scores)
-            card = Card(subset, best.score, best.epoch, hardware.describe(), dataset.fingerprint, digest(weights), notes=notes)
+            card = Card(
+                subset, best.score, best.epoch, hardware.describe(), dataset.fingerprint, digest(weights), notes=notes
+            )
             write_model(out, card, recipe, weights, scores)
         remove(out / _CHECKPOINTS)
     return read_card(out)
@@ -64,7 +66,7 @@ def _train(
 
     def record() -> None:
         content = {"format": FORMAT, "subset": subset, "data": dataset.fingerprint, "recipe": recipe.model_dump()}
-        write_file(out / _HISTORY, json.dumps(content | {"epochs": [asdict(epoch) for epoch in history]}))
+        write_file(out / HISTORY, json.dumps(content | {"epochs": [asdict(epoch) for epoch in history]}))
 
     record()
     folder, last = out / _CHECKPOINTS, history[-1] if history else None
@@ -87,13 +89,13 @@ def _require_same_training(out: Path, recipe: Recipe, subset: Subset, dataset: D
     if (out / CARD).exists():
         card = read_card(out)
         theirs = read_recipe(out).settings() | {"subset": card.subset, "data": card.data_fingerprint}
-    elif (out / _HISTORY).exists():
-        record = json.loads((out / _HISTORY).read_bytes())
-        require_known_format(record.get("format"), out / _HISTORY)
+    elif (out / HISTORY).exists():
+        record = json.loads((out / HISTORY).read_bytes())
+        require_known_format(record.get("format"), out / HISTORY)
         theirs = Recipe.checked(record["recipe"], out).settings() | {key: record[key] for key in ("subset", "data")}
         epochs = [Epoch(**epoch) for epoch in record["epochs"]]
     else:
-        require_unused(out)
+        require_unused(out, ignoring=["slurm"])
         return []
     ours = recipe.settings() | {"subset": subset, "data": dataset.fingerprint}
     if different := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:

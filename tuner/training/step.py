@@ -89,7 +89,7 @@ class Step:
         def backward(part: tuple[tuple[Tensor, Tensor], Tensor]) -> tuple[Tensor, Gradients, Gradients]:
             (loss, output), pull = part
             loss = loss * (len(output) / total)
-            gradients = torch.autograd.grad([loss, output], self.g.parameters, [None, pull])  # type: ignore[list-item]
+            gradients = torch.autograd.grad([loss, output], self.g.parameters, [None, pull])
             return loss.detach(), gradients, ()
 
         def judge(is_real: bool) -> tuple[Tensor, Gradients, Gradients]:

@@ -21,7 +21,7 @@ def validation_ssim(generator: Generator, frames: Frames, subsets: list[Rows], h
     @torch.no_grad()
     def score(pairs: Rows) -> Tensor:
         image, target = (to_float(side) for side in frames.whole(pairs).unbind(1))
-        output = generator(image)
+        output: Tensor = generator(image)
         # Clamping would turn an infinite output into a finite score.
         return gaussian_ssim(to_levels(output).div_(255), target) + 0 * output.sum((1, 2, 3))
 

@@ -1,0 +1,58 @@
+# A sweep on Kubernetes, for KubeRay 1.6 or later. This file has never been run: its fields were checked
+# against KubeRay's API reference only. It needs the image of cluster/Dockerfile and two volume claims,
+# endo-data and endo-sweeps, of which the second is ReadWriteMany.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: endo-tuner
+spec:
+  # Each retry gets a new cluster, and resumes from the shared folder.
+  backoffLimit: 10
+  shutdownAfterJobFinishes: true
+  entrypoint: >-
+    bash -c 'if [ -e /sweeps/paper/sweep.yaml ];
+    then exec tuner resume /sweeps/paper --address 127.0.0.1:6379 --gpus-per-worker 1;
+    else exec tuner sweep paper --data /data/Endo4IE --out /sweeps/paper --address 127.0.0.1:6379 --gpus-per-worker 1;
+    fi'
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions:
+      mode: token
+    headGroupSpec:
+      rayStartParams:
+        num-cpus: "0"
+      template:
+        spec:
+          securityContext: &user {runAsUser: 1000, fsGroup: 1000}
+          containers:
+            - name: ray-head
+              image: endo-tuner
+              env: &environment
+                - {name: TUNER_CACHE, value: /cache}
+              resources:
+                limits: {cpu: "2", memory: 8Gi}
+              volumeMounts: &mounts
+                - {name: data, mountPath: /data, readOnly: true}
+                - {name: sweeps, mountPath: /sweeps}
+                - {name: cache, mountPath: /cache}
+          volumes: &volumes
+            - {name: data, persistentVolumeClaim: {claimName: endo-data}}
+            - {name: sweeps, persistentVolumeClaim: {claimName: endo-sweeps}}
+            - {name: cache, emptyDir: {}}
+    workerGroupSpecs:
+      - groupName: gpu
+        replicas: 4
+        minReplicas: 1
+        maxReplicas: 4
+        rayStartParams: {}
+        template:
+          spec:
+            securityContext: *user
+            containers:
+              - name: ray-worker
+                image: endo-tuner
+                env: *environment
+                resources:
+                  limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: 1}
+                volumeMounts: *mounts
+            volumes: *volumes

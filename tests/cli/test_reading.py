@@ -1,0 +1,104 @@
+import csv
+import io
+import json
+import os
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+
+from tests.support import ROOT, cli, cli_json, run, snapshot
+
+
+@pytest.mark.parametrize("command", ["--help", "status", "trials", "best", "export --subset over"])
+def test_reading_a_sweep_loads_neither_torch_nor_ray_and_changes_nothing(command, finished):
+    before = snapshot(finished)
+    result = run(*command.split(), finished, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+    assert "click" in loaded and not loaded & {"torch", "ray", "scipy", "skimage"}
+    assert result.stdout
+    assert snapshot(finished) == before
+
+
+@pytest.mark.parametrize("view", [[], ["--epochs"]])
+def test_json_csv_and_parquet_hold_the_same_rows(view, finished, tmp_path):
+    rows = cli_json("trials", finished, *view, "--format", "json")
+    cli("trials", finished, *view, "-o", tmp_path / "t.parquet")
+    assert pyarrow.parquet.read_table(tmp_path / "t.parquet").to_pylist() == rows
+    from_csv = csv.DictReader(io.StringIO(cli("trials", finished, *view, "--format", "csv").stdout))
+    assert [float(row["validation_ssim"]) for row in from_csv] == [row["validation_ssim"] for row in rows]
+
+
+def test_trials_sort_and_limit(finished):
+    scores = [row["validation_ssim"] for row in cli_json("trials", finished, "--subset", "under", "--format", "json")]
+    top = cli_json(
+        "trials", finished, "--subset", "under", "--sort", "validation_ssim", "--limit", 3, "--format", "json"
+    )
+    assert [row["validation_ssim"] for row in top] == sorted(scores, reverse=True)[:3]
+    assert len(cli("trials", finished, "--limit", 2).stdout.splitlines()) == 3
+    assert "Did you mean phase1.lr?" in cli("trials", finished, "--sort", "phase1_lr", code=2).stderr
+    assert "needs --subset" in cli("trials", finished, "--trial", 1, code=2).stderr
+
+
+def test_watching_a_finished_sweep_ends_and_names_the_next_command(finished):
+    assert "Next: tuner best" in cli("status", finished, "--watch").stdout
+
+
+@pytest.mark.parametrize("command", ["status", "trials", "best", "report", "resume"])
+def test_a_folder_that_is_no_sweep_or_a_newer_one_is_refused(command, tmp_path):
+    assert "not a sweep folder" in cli(command, tmp_path, code=2).stderr
+    (tmp_path / "sweep.yaml").write_text("format: 2\nsomething: new\n")
+    assert "has format 2" in cli(command, tmp_path, code=2).stderr
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("tuner sw", "sweep"), ("tuner sweep qu", "quick"), ("tuner train --set loss.al", "loss.alpha=")],
+)
+def test_the_shell_completes_commands_spaces_and_settings(typed, offered):
+    words = {"_TUNER_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert run(env=os.environ | words).stdout.split() == [f"plain,{offered}"]
+
+
+def test_a_sweep_and_a_model_of_format_1_open_whole_and_the_sweep_goes_on(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    sweep = tmp_path / "sweep"
+    assert cli_json("status", sweep, "--json")["state"] == "finished"
+    assert cli_json("trials", sweep, "--finals", "--format", "json") == json.loads(
+        (tmp_path / "trials.json").read_text()
+    )
+    champion = cli_json("best", sweep, "--json")["under"]
+    scores = cli_json("evaluate", champion["model"], "--data", sweep / "data", "--json")["under"]
+    assert scores["ssim"] == pytest.approx(champion["scores"]["under"]["ssim"], abs=2e-3)
+    assert scores["ssim"] > scores["input"]["ssim"] + 0.05
+    cli("report", sweep)
+    run("resume", sweep, "--trials", 6, "--workers", 1)
+    assert sum(cli_json("status", sweep, "--json")["studies"]["under"]["trials"].values()) >= 5
+
+
+def test_the_wheel_holds_every_file_and_works_outside_the_checkout(data, tmp_path):
+    source = tmp_path / "source"
+    for name in ("tuner", "search_spaces"):
+        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    run("-m", "build", "--no-isolation", "--outdir", tmp_path, source, python=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site := tmp_path / "site")
+    wanted = {
+        Path(folder, name).relative_to(source)
+        for folder, _, names in os.walk(source / "tuner", followlinks=True)
+        for name in names
+    }
+    assert wanted == {path.relative_to(site) for path in snapshot(site / "tuner")}
+    script = (
+        "import tuner.config.space_file as s, tuner.config.recipe_file as r\n"
+        "print(s.__file__, *(s.load_space(name).name for name in r.builtin_names('space')))"
+    )
+    found = run("-c", script, python=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}).stdout.split()
+    assert found == [str(site / "tuner/config/space_file.py"), "ablation", "compact", "demo", "paper", "quick"]

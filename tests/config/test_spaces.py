@@ -1,0 +1,77 @@
+import pytest
+
+from tests.support import cli
+from tuner.config.recipe_file import builtin_names, load_recipe
+from tuner.config.space import Space
+from tuner.config.space_file import load_space
+from tuner.config.yaml_text import dump_yaml, parse_yaml
+
+
+def test_the_paper_space_contains_table_1_and_has_its_tuned_recipes_as_references():
+    space = load_space("paper")
+    assert set(space.search) == {
+        *(f"loss.{name}" for name in ("alpha", "beta", "gamma", "delta")),
+        *(f"phase{n}.{name}" for n in (1, 2) for name in ("lr", "batch_size")),
+        *("discriminator.lr", "discriminator.start_epoch"),
+    }
+    for name in ("baseline", "paper-over", "paper-under"):
+        for key, d in space.search.items():
+            value = load_recipe(name).settings()[key]
+            assert value in d.choices if d.choices else d.low <= value <= d.high
+    for subset, study in space.studies.items():
+        assert study.base.early_stopping
+        assert study.base.changed({"early_stopping": None}) == load_recipe(f"paper-{subset}")
+
+
+def test_the_ablation_space_is_table_2():
+    study = load_space("ablation").studies["over"]
+    recipes = [study.base.changed(settings) for settings in study.fixed.values()]
+    assert recipes == [load_recipe(name) for name in ("lmspec", "baseline", "paper-over")]
+
+
+@pytest.mark.parametrize("name", builtin_names("space"))
+def test_a_space_survives_being_stored_and_being_typed_again(name, tmp_path):
+    space = load_space(name)
+    assert Space.checked(parse_yaml(dump_yaml(space.model_dump(mode="json")), ""), "") == space
+    (tmp_path / f"{name}.yaml").write_text(dump_yaml(space.as_typed(space.trials, space.budget)))
+    assert load_space(tmp_path / f"{name}.yaml") == space
+
+
+def test_set_holds_for_every_study_and_leaves_the_search():
+    space = load_space("paper", {"phase1.batch_size": 4, "loss.delta": 0})
+    assert {study.base.phase1.batch_size for study in space.studies.values()} == {4}
+    assert set(space.search) == {"loss.alpha", "loss.beta", "loss.gamma", "phase1.lr", "phase2.lr", "phase2.batch_size"}
+
+
+def test_a_grid_is_every_combination(tmp_path):
+    (tmp_path / "s.yaml").write_text("grid: {loss.gamma: [0, 1], phase1.lr: [1e-4, 1e-3]}")
+    fixed = load_space(tmp_path / "s.yaml").studies["under"].fixed
+    assert [(s["loss.gamma"], s["phase1.lr"]) for s in fixed.values()] == [(0, 1e-4), (0, 1e-3), (1, 1e-4), (1, 1e-3)]
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("search: {phase1.lr: {low: 0, high: 1, log: true}}", ["search.phase1.lr", "needs low > 0, but low is 0"]),
+        ("search: {loss.alpha: {low: 2, high: 1}}", ["search.loss.alpha", "low is 2 and high is 1"]),
+        ("search: {loss.alpha: {low: 2}}", ["needs high"]),
+        ("search: {loss.alpha: 2}", ["a list of values"]),
+        ("search: {loss.alfa: [1, 2]}", ["Did you mean loss.alpha?"]),
+        ("search: {loss.alpha: {lo: 1, high: 2}}", ["Did you mean low?"]),
+        ("search: {discriminator.start_epoch: {low: 5, high: 40}}", ["discriminator.start_epoch", "40"]),
+        ("search: {phase1.batch_size: [8, 0]}", ["phase1.batch_size", "it is 0"]),
+        ("search: {phase1.batch_size: {low: 1.5, high: 8}}", ["phase1.batch_size", "1.5"]),
+        ("search: {phase1.epochs: [5, 10]}", ["cannot be searched"]),
+        ("search: {loss.alpha: [0, 1], loss.beta: [0, 1], loss.gamma: [0, 1]}", ["all 0"]),
+        ("search: {loss.alpha: [1, 2]}\ntrails: 3", ["Did you mean trials?"]),
+        ("search: {loss.alpha: [1, 2]}\nbudget: 12", ["budget", "its unit"]),
+        ("search: {loss.alpha: [1, 2]}\nper_subset: {ovre: {}}", ["per_subset", "'ovre'"]),
+        ("search: {loss.alpha: [1, 2]}\ngrid: {seed: [1]}", ["search and grid"]),
+        ("trials: 3", ["has none"]),
+    ],
+)
+def test_i10_a_mistake_is_named_and_nothing_starts(text, parts, tmp_path, data):
+    (tmp_path / "s.yaml").write_text(text)
+    message = cli("sweep", tmp_path / "s.yaml", "--data", data, "--out", tmp_path / "out", code=2).stderr
+    assert all(part in message for part in ["s.yaml", *parts]), message
+    assert not (tmp_path / "out").exists()

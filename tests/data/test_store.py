@@ -1,0 +1,79 @@
+import shutil
+import stat
+
+import numpy as np
+import pytest
+
+from tests.support import cli, cli_json, finish, frame, save, start
+from tuner.data import store
+from tuner.data.dataset import load_dataset
+from tuner.data.demo import TILE, demo_tiles
+from tuner.data.images import read_image
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "stores"
+
+
+def test_the_store_holds_each_files_pixels_and_only_its_owner_can_read_it(data, cache, monkeypatch):
+    monkeypatch.setattr(store, "_BATCH_BYTES", 50_000)
+    dataset = load_dataset(data)
+    for pair, (source, target) in zip(dataset.select("under", "train"), dataset.images("under", "train"), strict=True):
+        assert np.array_equal(source, read_image(data / pair.input))
+        assert np.array_equal(target, read_image(data / pair.target))
+        assert not source.flags.owndata and not source.flags.writeable
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (cache, dataset.store.path)] == [0o700, 0o600]
+
+
+def test_the_store_follows_the_content_and_not_the_place(data, cache, tmp_path):
+    built = load_dataset(data).store.path.stat()
+    moved = shutil.copytree(data, tmp_path / "moved")
+    assert load_dataset(moved).store.path.stat().st_mtime_ns == built.st_mtime_ns
+    save(next(moved.rglob("*.png")), frame(99))
+    assert load_dataset(moved).store.path != load_dataset(data).store.path
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b[:9000] + bytes(100) + b[9100:]], ids=["cut", "zeroed"]
+)
+def test_a_damaged_store_is_rebuilt(damage, data, cache):
+    path = load_dataset(data).store.path
+    whole = path.read_bytes()
+    path.write_bytes(damage(whole))
+    assert load_dataset(data).store.path.read_bytes() == whole
+
+
+def test_processes_that_start_together_decode_each_file_once(data, cache, tmp_path):
+    script = (
+        "import sys, time, pathlib; from tuner.data import store, dataset; read = store.read_image\n"
+        "store.read_image = lambda path: (print(path), time.sleep(0.02), read(path))[2]\n"
+        "dataset.load_dataset(pathlib.Path(sys.argv[1]))"
+    )
+    processes = [start("-c", script, data, python=True) for _ in range(3)]
+    assert sum(finish(process).count(".png") for process in processes) == 60
+
+
+def test_synth_is_seeded_and_makes_the_faults_that_it_names(data, shared, tmp_path):
+    for seed in (0, 1):
+        cli("data", "synth", shared / "frames", tmp_path / str(seed), "--seed", seed)
+    same, other, dataset = (load_dataset(path) for path in (tmp_path / "0", tmp_path / "1", data))
+    assert same.fingerprint == dataset.fingerprint != other.fingerprint
+    assert not dataset.notes
+    assert all(source.mean() > 1.15 * target.mean() for source, target in dataset.images("over", "train"))
+    assert all(source.mean() < 0.8 * target.mean() for source, target in dataset.images("under", "train"))
+    assert "already holds files" in cli("data", "synth", shared / "frames", tmp_path / "0", code=2).stderr
+
+
+def test_check_reports_counts_sizes_and_uncorrected_scores(data):
+    over = cli_json("data", "check", data, "--json")["over"]
+    assert [over[key] for key in ("train", "validation", "test", "sizes")] == [14, 2, 4, {"64x48": 20}]
+    assert 8 < over["input"]["psnr"] < 22
+
+
+def test_the_demos_tiles_share_no_pixels():
+    corners = [name.split("-") for name in demo_tiles()]
+    assert len(corners) > 80
+    assert all(int(top) % TILE == 0 == int(left) % TILE for _, top, left in corners)
+    assert {tile.shape for tile in demo_tiles().values()} == {(TILE, TILE, 3)}

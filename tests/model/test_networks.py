@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from skimage.color import rgb2lab
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from torch.nn import functional
+
+from tests.support import frame
+from tuner.model import losses
+from tuner.model.compact import Compact
+from tuner.model.discriminator import Discriminator
+from tuner.model.lmspec import Lmspec
+from tuner.model.pixels import to_float
+from tuner.model.pyramid import enlarge, enlarged_levels, laplacian_pyramid, shrink
+from tuner.model.scores import score_image
+from tuner.model.ssim import box_ssim, gaussian_ssim
+
+KERNEL = np.outer(*[np.array([1, 4, 6, 4, 1]) / 16] * 2)
+
+
+def noise(*shape):
+    return torch.rand(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def count(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def test_the_parameter_counts_are_the_papers():
+    generator = Lmspec()
+    assert [count(stage) for stage in generator.stages] == [4_365_915, 1_083_675, 1_083_675, 482_067]
+    assert (count(generator), count(Discriminator())) == (7_015_449, 962_585)
+
+
+def test_the_pyramid_is_signed_and_reconstructs_its_input():
+    image = noise(2, 3, 64, 96)
+    rebuilt, *bands = laplacian_pyramid(image)
+    for band in bands:
+        assert band.min() < 0
+        rebuilt = enlarge(rebuilt) + band
+    assert len(bands) == 3
+    assert torch.allclose(rebuilt, image, atol=1e-6)
+
+
+def test_the_pyramids_filters_match_scipys():
+    image, sparse = noise(1, 1, 10, 14), np.zeros((20, 28))
+    sparse[::2, ::2] = image[0, 0]
+    assert np.allclose(shrink(image)[0, 0], ndimage.convolve(image[0, 0], KERNEL, mode="mirror")[::2, ::2], atol=1e-6)
+    assert np.allclose(enlarge(image)[0, 0], ndimage.convolve(sparse, 4 * KERNEL, mode="mirror"), atol=1e-6)
+
+
+def test_the_learned_enlargement_is_a_transposed_convolution():
+    layer, image = Lmspec().up[0], noise(2, 3, 5, 7)
+    assert torch.allclose(layer(image), functional.conv_transpose2d(image, layer.weight, layer.bias, 2), atol=1e-6)
+
+
+@pytest.mark.parametrize("build", [Lmspec, lambda: Compact(identity_start=False)])
+def test_i7_both_generators_take_any_size_and_predict_every_level(build):
+    generator = build()
+    for shape in ((1, 3, 1, 1), (2, 3, 37, 131)):
+        assert generator(noise(*shape)).shape == shape
+    patches = noise(2, 3, 64, 64)
+    assert [level.shape for level in generator.with_levels(patches)[1]] == [x.shape for x in enlarged_levels(patches)]
+
+
+def test_padding_repeats_the_edge():
+    generator, image = Lmspec(), noise(1, 3, 100, 120)
+    assert torch.equal(generator(image), generator(functional.pad(image, [0, 8, 0, 28], "replicate"))[..., :100, :120])
+
+
+def test_the_compact_generator_can_start_at_the_identity():
+    image = noise(1, 3, 64, 64)
+    assert torch.allclose(Compact(identity_start=True)(image), image, atol=1e-6)
+
+
+@pytest.mark.parametrize("side", [16, 64, 200, 256, 512])
+def test_the_discriminator_gives_one_logit_at_any_patch_size(side):
+    assert Discriminator()(noise(3, 3, side, side)).shape == (3,)
+
+
+def test_the_discriminator_normalises_in_groups_of_eight():
+    judge, patches = Discriminator(), noise(12, 3, 64, 64)
+    assert torch.allclose(judge(patches), torch.cat([judge(patches[:8]), judge(patches[8:])]), atol=1e-6)
+
+
+@pytest.mark.parametrize("spread", [0, 3, 40])
+@pytest.mark.parametrize(
+    "target", [frame(1, 97, 130), np.full((64, 64, 3), 250, np.uint8), np.zeros((30, 30, 3), np.uint8)], ids=range(3)
+)
+def test_validation_ssim_is_scikit_images(target, spread):
+    output = (target + np.random.default_rng(0).normal(0, spread, target.shape)).clip(0, 255).astype(np.uint8)
+    options = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False, "data_range": 255}
+    expected = structural_similarity(target, output, channel_axis=2, **options)
+    assert gaussian_ssim(*(to_float(torch.tensor(x[None])) for x in (output, target))).item() == pytest.approx(
+        expected, abs=1e-4
+    )
+    scores = score_image(output, target)
+    assert scores["ssim"] == pytest.approx(expected)
+    assert scores["psnr"] == pytest.approx(peak_signal_noise_ratio(target, output) if spread else 100)
+
+
+def test_the_ssim_loss_is_scikit_images_with_a_3_by_3_window_and_has_the_right_gradient():
+    output, target = noise(1, 3, 9, 11).double().requires_grad_(), noise(1, 3, 9, 12)[..., 1:].double()
+    pair = (x[0].detach().numpy() for x in (output, target))
+    expected = structural_similarity(*pair, channel_axis=0, win_size=3, use_sample_covariance=False, data_range=1)
+    assert losses.ssim_loss(output, target).item() == pytest.approx((1 - expected) / 2)
+    assert torch.autograd.gradcheck(lambda x: box_ssim(x, target), output)
+
+
+def test_the_pyramid_loss_weighs_coarse_levels_most():
+    target = noise(1, 3, 32, 32)
+    predictions = [level + error for level, error in zip(enlarged_levels(target), (0.1, 0.01, 0.001))]
+    assert losses.pyramid_loss(predictions, target).item() == pytest.approx(0.421, abs=1e-5)
+
+
+def test_the_colour_loss_is_cielabs_hue_difference_with_a_tenth_of_the_squared_chroma_difference():
+    colours = [0.8, 0.4, 0.3], [0.6, 0.45, 0.2]
+    ours, theirs = (complex(*rgb2lab(np.array(colour))[1:]) for colour in colours)
+    expected = (abs(ours - theirs) ** 2 - 0.9 * (abs(ours) - abs(theirs)) ** 2) ** 0.5 / 100
+    images = (torch.tensor(colour).view(1, 3, 1, 1).expand(1, 3, 8, 8) for colour in colours)
+    assert losses.colour_loss(*images).item() == pytest.approx(expected, rel=1e-3)
+    black = torch.zeros(1, 3, 8, 8, requires_grad=True)
+    assert torch.autograd.grad(losses.colour_loss(black, black.detach()), black)[0].isfinite().all()

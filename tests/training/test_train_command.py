@@ -1,0 +1,59 @@
+import json
+import signal
+
+import pytest
+
+from tests.support import cli, cli_json, faulty, finish, frame, save, snapshot, start, text_of, tiny_recipe, wait_until
+
+
+def arguments(tmp_path, data, settings):
+    (tmp_path / "r.yaml").write_text(tiny_recipe(settings).to_yaml())
+    return ["train", tmp_path / "r.yaml", "--data", data, "--subset", "over", "--json", "--out"]
+
+
+def test_f19_an_interrupted_training_continues_to_the_same_weights(tmp_path, data):
+    train, out = arguments(tmp_path, data, {"phase1.epochs": 40}), tmp_path / "cut"
+    for number, code, epochs in ((signal.SIGTERM, 75, 3), (signal.SIGKILL, -signal.SIGKILL, 12)):
+        process = start(*train, out)
+        wait_until(lambda epochs=epochs: text_of(out / "training.json").count('"position"') >= epochs, process)
+        process.send_signal(number)
+        finish(process, code)
+    assert "another training, which differs in seed" in cli(*train, out, "--set", "seed=1", code=2).stderr
+    resumed = cli(*train, out)
+    assert "epoch 12/" not in resumed.stderr and "epoch 43/43" in resumed.stderr
+    assert json.loads(resumed.stdout)["validation_ssim"] == cli_json(*train, tmp_path / "whole")["validation_ssim"]
+    assert (out / "model.safetensors").read_bytes() == (tmp_path / "whole" / "model.safetensors").read_bytes()
+    assert not (out / "checkpoints").exists()
+
+
+def test_f19_a_finished_model_and_other_files_are_never_overwritten(tmp_path, data):
+    train = arguments(tmp_path, data, {})
+    first = cli_json(*train, tmp_path / "m")
+    before = snapshot(tmp_path)
+    assert cli_json(*train, tmp_path / "m") == first
+    assert "differs in loss.beta" in cli(*train, tmp_path / "m", "--set", "loss.beta=3", code=2).stderr
+    assert "already holds files" in cli(*train, tmp_path, code=2).stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_i7_frames_of_mixed_odd_and_tiny_sizes_train_and_score(tmp_path):
+    sizes = [(5, 7), (33, 91), (130, 65)]
+    for n, split in enumerate(["train", "validation", "test"] * 3):
+        pixels = frame(n, *sizes[n // 3])
+        save(tmp_path / "d" / split / "Normal" / f"{n}.png", pixels)
+        save(tmp_path / "d" / split / "Overexposed" / f"{n}.png", faulty(pixels, "over"))
+    trained = cli_json(*arguments(tmp_path, tmp_path / "d", {"phase1.patch": 64}), tmp_path / "m")
+    scores = cli_json("evaluate", tmp_path / "m", "--data", tmp_path / "d", "--split", "validation", "--json")["over"]
+    assert (scores["images"], scores["ssim"]) == (3, pytest.approx(trained["validation_ssim"], abs=1e-4))
+
+
+def test_i15_a_model_that_makes_images_worse_says_so(tmp_path, data):
+    untrained = {
+        "model.name": "lmspec",
+        "model.identity_start": False,
+        "phase1.epochs": 1,
+        "phase2.epochs": 0,
+        "phase1.lr": 1e-9,
+    }
+    assert "makes overexposed images worse" in cli(*arguments(tmp_path, data, untrained), tmp_path / "m").stderr
+    assert "makes overexposed images worse" in cli("evaluate", tmp_path / "m", "--data", data).stderr

@@ -1,0 +1,14 @@
+#!/bin/bash
+# Written by `tuner launch slurm`. You can edit it and submit it again with sbatch.
+{% for line in directives %}
+#SBATCH {{ line }}
+{% endfor %}
+
+set -e
+{% for line in setup %}
+{{ line }}
+{% endfor %}
+cd {{ directory }}
+
+# {{ purpose }}
+exec {{ command }}
