@@ -138,7 +138,7 @@ def test_f17_missing_and_damaged_checkpoints_are_recomputed(killed, uninterrupte
         path.unlink() if index % 2 else path.write_bytes(content[:-9] + b"damaged!!")
     resume(killed)
     assert outcome(killed) == outcome(uninterrupted)
-    assert "It will be recomputed" in (killed / "logs" / "sweep.log").read_text()
+    assert epochs_recorded(killed) > epochs_recorded(uninterrupted)
 
 
 def test_f17_a_finished_sweeps_champion_outlives_its_checkpoints_and_is_recomputed_if_lost_too(uninterrupted, tmp_path):

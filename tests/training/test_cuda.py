@@ -1,11 +1,13 @@
 """The GPU's path: compiled, captured, in bfloat16, with the pixels on the device. It needs neither Ray nor Optuna."""
 
+import os
+import subprocess
 from dataclasses import replace
 
 import pytest
 import torch
 
-from tests.support import tiny_recipe
+from tests.support import TUNER, tiny_recipe
 from tuner.model.hardware import Hardware
 from tuner.training.checkpoint import saved_epochs
 from tuner.training.loop import State, Trainer
@@ -61,3 +63,12 @@ def test_f9_a_real_shortage_of_memory_makes_the_pieces_smaller(dataset, monkeypa
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert trainer.engine(recipe).hardware.piece_pixels < trainer.hardware.piece_pixels
+
+
+def test_a_node_without_a_c_compiler_still_trains(data, tmp_path):
+    (tmp_path / "r.yaml").write_text(tiny_recipe(RECIPE).to_yaml())
+    bare = {"CC": "/no/compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TRITON_CACHE_DIR": str(tmp_path)}
+    train = ["train", tmp_path / "r.yaml", "--data", data, "--subset", "over", "--out", tmp_path / "m"]
+    result = subprocess.run([*TUNER, *train], capture_output=True, text=True, env=os.environ | bare)
+    assert result.returncode == 0, result.stderr
+    assert "Training without torch.compile" in result.stderr

@@ -20,7 +20,7 @@ from tuner.training.checkpoint import saved_epochs
 from tuner.training.engine import scored_weights
 from tuner.training.loop import State, Trainer
 from tuner.training.patches import plan_epoch
-from tuner.training.step import Step
+from tuner.training.step import Step, Terms, paired_loss
 
 CPU = replace(Hardware.detect(), device=torch.device("cpu"), piece_pixels=2**16)
 EXACT = replace(CPU, precision="float32")
@@ -179,3 +179,11 @@ def test_f8_after_a_plateau_phase_2_starts_from_the_peak_and_the_peak_is_kept(tr
     assert (end.progress.best_score, end.progress.best_epoch) == (0.9, 2)
     assert same(end.best_weights, peak)
     assert distance(scored_weights(end.tensors), peak) < 1e-9 < distance(scored_weights(trained[3].state.tensors), peak)
+
+
+@pytest.mark.parametrize("settings", [{}, PAPER], ids=["compact", "lmspec"])
+def test_the_loss_can_be_compiled_as_one_graph_as_it_is_on_a_gpu(settings):
+    generator, pairs = build_generator(tiny_recipe(settings).model), torch.randint(255, (1, 2, 32, 32, 3)).byte()
+    arguments = generator, pairs, torch.ones(5), Terms(pyramid=True, colour=True, adversarial=False)
+    compiled = torch.compile(paired_loss, backend="eager", dynamic=False, fullgraph=True)
+    assert compiled(*arguments)[0].item() == pytest.approx(paired_loss(*arguments)[0].item())

@@ -52,26 +52,34 @@ class Compact(Generator):
         return [self]
 
     def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        blocks = functional.pixel_unshuffle(image, 2)
-        centred = as_features(4 * (blocks - 0.4), self)
+        x = _to_blocks(image)
+        half = x.shape[3:]
+        centred = as_features(x.flatten(1, 2).mul(4).sub_(1.6), self)
         features = self.stem(centred)
-        overview = torch.cat([functional.avg_pool2d(x, 4) for x in (features, centred)], 1)
+        overview = torch.cat([functional.avg_pool2d(each, 4) for each in (features, centred)], 1)
         coarse = self.coarse(_resized(overview, _at_usual_scale(*overview.shape[2:])))
+        detail = as_image(0.1 * self.detail(self.mix(features + _resized(self.hint(coarse), half))))
 
-        curves = _LIMIT * (as_image(coarse[:, :_CURVES]) / _LIMIT).tanh()
-        curves = torch.cat([curves[:, :3].exp(), curves[:, 3:]], 1)
-        gain, bend = _resized(curves, blocks.shape[2:]).unsqueeze(2).chunk(2, 1)
-        hints = _resized(self.hint(coarse), blocks.shape[2:])
-        residual = as_image(self.detail(self.mix(features + hints))).unflatten(1, (3, 4))
+        # The curve is x·(gain + bend·(1 − x)), so black stays black.
+        log_gain, bend = (_LIMIT * (as_image(coarse[:, :_CURVES]) / _LIMIT).tanh()).chunk(2, 1)
+        slope, curvature = (_resized(each, half).unsqueeze(2) for each in (log_gain.exp() + bend, -bend))
+        return _from_blocks(torch.addcmul(detail.unflatten(1, (3, 4)), x, torch.addcmul(slope, curvature, x))), []
 
-        x = blocks.unflatten(1, (3, 4))
-        toned = x * torch.addcmul(gain, bend, 1 - x)
-        return functional.pixel_shuffle(torch.add(toned, residual, alpha=0.1).flatten(1, 2), 2), []
+
+def _to_blocks(image: Tensor) -> Tensor:
+    """N × 3 × 4 × H/2 × W/2. This and its inverse are `pixel_unshuffle` and `pixel_shuffle`, but faster on a CPU."""
+    return image.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).permute(0, 1, 3, 5, 2, 4).flatten(2, 3)
+
+
+def _from_blocks(blocks: Tensor) -> Tensor:
+    columns = blocks.unflatten(2, (2, 2)).permute(3, 0, 1, 4, 2, 5)
+    return torch.stack(columns.unbind(), -1).flatten(4).flatten(2, 3)
 
 
 def _at_usual_scale(height: int, width: int) -> list[int]:
     """The size at which the U-Net sees a frame. HD and 4K frames are reduced further, to look as 512-pixel ones do."""
-    factor = torch.sym_max(1, (torch.sym_min(height, width) + 32) // 64)
+    larger, smaller = (torch.sym_max, torch.sym_min) if torch.compiler.is_exporting() else (max, min)
+    factor = larger(1, (smaller(height, width) + 32) // 64)
     return [(side + 8 * factor - 1) // (8 * factor) * 8 for side in (height, width)]
 
 

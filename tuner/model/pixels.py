@@ -15,4 +15,4 @@ def to_levels(images: Tensor) -> Tensor:
 
 
 def to_bytes(images: Tensor) -> Tensor:
-    return to_levels(images).movedim(-3, -1).to(torch.uint8, memory_format=torch.contiguous_format)
+    return torch.stack(to_levels(images).to(torch.uint8).unbind(-3), -1)

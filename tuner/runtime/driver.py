@@ -79,7 +79,8 @@ class Driver:
             if self._promoted.get(study.name, ()) != standing:
                 try:
                     promote(self._folder, self.state, study)
-                except DamagedError:
+                except DamagedError as error:
+                    log.warning("%s", error)
                     if trial and trial.complete and not trial.running:
                         self._ledger.record(study.name, Lost(trial.number))
                         self._worth_asking = True

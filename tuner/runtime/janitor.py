@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,7 +27,7 @@ def session_folder() -> Iterator[Path]:
     """A private folder for one Ray node."""
     base = tempfile.gettempdir()
     fits = len(base) + len("/tuner-12345678") <= _LONGEST_FOLDER and base.isascii() and " " not in base
-    folder = Path(tempfile.mkdtemp(prefix="tuner-", dir=base if fits else "/tmp"))
+    folder = Path(tempfile.mkdtemp(prefix="tuner-", dir=base if fits else "/tmp")).resolve()
     command = [sys.executable, "-m", __name__]
     environment = os.environ | {"TUNER_SESSION": str(folder)}
     with subprocess.Popen(
@@ -35,18 +36,24 @@ def session_folder() -> Iterator[Path]:
         yield folder
 
 
+def _belongs(process: psutil.Process, folder: str) -> bool:
+    """Ray tells its processes the folder. Those that then rename themselves still hold their logs open."""
+    program, *arguments = process.cmdline() or [""]
+    if program.startswith("ray::"):
+        return any(file.path.startswith(f"{folder}/") for file in process.open_files())
+    return any(argument.startswith("--") and f"={folder}/" in argument for argument in arguments)
+
+
 def _clear(folder: str) -> None:
     doomed = []
-    for process in psutil.process_iter(["cmdline", "uids"]):
-        arguments = process.info["cmdline"] or ()
-        if process.info["uids"].real == os.getuid() and any(
-            a.startswith("--") and f"={folder}/" in a for a in arguments
-        ):
-            with suppress(psutil.Error):
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.uids().real == os.getuid() and _belongs(process, folder):
                 doomed += [*process.children(recursive=True), process]
     for process in doomed:
         with suppress(psutil.Error):
             process.kill()
+    time.sleep(0.1)  # A killed process may be in the middle of making a file.
     shutil.rmtree(folder, ignore_errors=True)
 
 

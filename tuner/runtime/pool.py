@@ -17,6 +17,7 @@ from tuner.search.jobs import Train
 
 _FAILED_STARTS = 5
 _CAPACITY_SECONDS = 2.0
+_START_SECONDS = 120.0
 
 log = logging.getLogger("tuner")
 
@@ -48,6 +49,7 @@ class Pool:
         self._check_stop, self._tell = check_stop, cache(tell)
         self._driver, self._measure = driver, capacity
         self._capacity, self._measured = capacity(), time.monotonic()
+        self._began = self._measured
         self.slots: list[Slot] = []
 
     def fill(self) -> list[Slot]:
@@ -60,7 +62,7 @@ class Pool:
         filled = cold[: max(0, self._capacity.slots - (len(self.slots) - len(cold)))]
 
         load = Counter(slot.device for slot in self.slots if slot.task)
-        if (idle := min(len(warm), self._capacity.workers - load.total())) > 0 and not self._is_lopsided(warm, load):
+        if (idle := min(self._usable(warm, load), self._capacity.workers - load.total())) > 0:
             for task in self._driver.take(idle):
                 slot = min(warm, key=lambda slot: load[slot.device])
                 warm.remove(slot)
@@ -71,10 +73,12 @@ class Pool:
             slot.occupied = True
         return filled
 
-    def _is_lopsided(self, warm: list[Slot], load: Counter[Any]) -> bool:
-        """Whether a task now could share a GPU, while another GPU's first worker is still starting."""
+    def _usable(self, warm: list[Slot], load: Counter[Any]) -> int:
+        """No GPU is shared while another's first worker is starting, unless that GPU turns out to be taken."""
         started = {slot.device for slot in self.slots if slot.worker}
-        return self._capacity.share < 1 and len(started) < self._capacity.gpus and all(load[s.device] for s in warm)
+        if len(started) < self._capacity.gpus and time.monotonic() < self._began + _START_SECONDS:
+            return len({slot.device for slot in warm if not load[slot.device]})
+        return len(warm)
 
     def report(self, slot: Slot, report: Report) -> None:
         match report:

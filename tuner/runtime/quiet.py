@@ -33,6 +33,7 @@ _ENVIRONMENT = {
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1000000000",
 }
+_NO_TOKEN = "Ray needs a token. Set RAY_AUTH_TOKEN_PATH to a private file that holds the cluster's."
 _prepared = False
 
 
@@ -47,8 +48,10 @@ def prepare(own_address: str | None) -> None:
         os.environ.update(
             RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
         )
-    elif os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
+    elif _has_token():
         os.environ.setdefault("RAY_AUTH_MODE", "token")
+    elif os.environ.get("RAY_AUTH_TOKEN_PATH") or os.environ.setdefault("RAY_AUTH_MODE", "disabled") == "token":
+        raise InputError(_NO_TOKEN)  # Ray would abort, with a native stack trace.
 
     import ray
     from ray._private import node, services, utils
@@ -79,11 +82,15 @@ def tame_tune() -> None:
     tune_controller._ObjectCache = KeepAll  # type: ignore[attr-defined]
 
 
+def _has_token() -> bool:
+    path = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
+    return bool(os.environ.get("RAY_AUTH_TOKEN")) or (path.is_file() and path.stat().st_size > 0)
+
+
 def require_token() -> None:
     """Whoever can reach a Ray node without a token can run code on it."""
-    path = os.environ.get("RAY_AUTH_TOKEN_PATH")
-    if os.environ.get("RAY_AUTH_MODE") != "token" or (path and not Path(path).is_file()):
-        raise InputError("A node needs a token. Set RAY_AUTH_TOKEN_PATH to a private file that holds the cluster's.")
+    if os.environ["RAY_AUTH_MODE"] != "token":
+        raise InputError(_NO_TOKEN)
 
 
 def local_node_of(head: str) -> str:

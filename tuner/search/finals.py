@@ -11,7 +11,7 @@ def finalists(study: Study, *, controls: bool = True) -> list[Trial]:
     distinct: dict[object, Trial] = {}
     for trial in study.searched:
         if trial.complete and trial.best and (controls or trial.birth.role != "control"):
-            distinct.setdefault(trial.best, trial)
+            distinct.setdefault((trial.best.epoch, trial.best.score, trial.best.loss), trial)
     challengers = sorted((trial for trial in distinct.values() if trial.number), key=lambda trial: -trial.score)
     return challengers[: study.problem.finalists]
 

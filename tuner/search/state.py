@@ -41,7 +41,7 @@ class Trial:
     at_rung: dict[int, float] = field(default_factory=dict)
     """The best score since the previous rung, for each rung that it reached by its own epochs."""
     shared: int = 0
-    """The position up to which its history is inherited."""
+    """The position up to which its history is that of another trial."""
     epochs: int = 0
     seconds: float = 0
     failure: Failed | None = None
@@ -112,7 +112,7 @@ class Trial:
                     )
             case Lost():
                 self.until, self.losses = max(self.until, self.position), self.losses + 1
-                self.history, self.best, self.at_rung, self.shared, self.test = [], None, {}, 0, None
+                self.history, self.best, self.at_rung, self.test = [], None, {}, None
                 if self.losses >= MAX_LOSSES:
                     self.failure = Failed(self.number, f"Its checkpoint could not be read back, {MAX_LOSSES} times.")
             case Scored():

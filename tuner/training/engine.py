@@ -1,6 +1,7 @@
 """The networks and optimisers of a worker. They outlive trials, which copy their state in and out."""
 
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -79,7 +80,12 @@ class Engine:
                 self._d.update()
 
         def rehearse(pairs: Tensor) -> None:
-            replace(self._step, loss_sum=torch.zeros_like(self._step.loss_sum))(pairs, terms)
+            try:
+                replace(self._step, loss_sum=torch.zeros_like(self._step.loss_sum))(pairs, terms)
+            except torch._dynamo.exc.BackendCompilerFailed as error:  # Compute nodes often have no C compiler.
+                warnings.warn(f"Training without torch.compile, which failed: {error.inner_exception}", stacklevel=1)
+                self._step.paired_loss = paired_loss
+                rehearse(pairs)
 
         self._g.lr.fill_(lr)
         self._d.lr.fill_(discriminator_lr)
