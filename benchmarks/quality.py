@@ -11,7 +11,7 @@ from pathlib import Path
 import safetensors.torch
 
 from tuner.config.recipe_file import load_recipe, parse_assignments
-from tuner.data.dataset import load_dataset
+from tuner.data.dataset import load_dataset, seen_in_training
 from tuner.files import digest
 from tuner.inference.evaluation import score_model
 from tuner.inference.model import Model
@@ -59,7 +59,9 @@ def main():
                     dataset.fingerprint,
                     digest(weights),
                 )
-                write_model(args.keep / f"{number}-{seed}", card, recipe, weights, None)
+                write_model(
+                    args.keep / f"{number}-{seed}", card, recipe, weights, None, seen_in_training(dataset.pairs, subset)
+                )
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Made-up data and a tiny space, for the benchmarks that measure the machinery and not the training."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 
@@ -21,7 +23,7 @@ def write_data(out, frames=20, side=64):
         coarse = np.random.default_rng(seed).uniform(0.3, 1, (8, 8, 1)) * [200, 130, 100]
         return np.array(Image.fromarray(coarse.astype(np.uint8)).resize((side, side), Image.Resampling.BICUBIC))
 
-    write_pairs({str(seed): lambda seed=seed: frame(seed) for seed in range(frames)}, out, 0)
+    write_pairs({Path(str(seed)): lambda seed=seed: frame(seed) for seed in range(frames)}, out, 0)
     return out
 
 

@@ -75,3 +75,8 @@ def test_i10_a_mistake_is_named_and_nothing_starts(text, parts, tmp_path, data):
     message = cli("sweep", tmp_path / "s.yaml", "--data", data, "--out", tmp_path / "out", code=2).stderr
     assert all(part in message for part in ["s.yaml", *parts]), message
     assert not (tmp_path / "out").exists()
+
+
+def test_i9_quoted_choices_are_numbers(tmp_path):
+    (tmp_path / "s.yaml").write_text("search: {phase1.lr: ['1e-4', 2e-4]}")
+    assert load_space(tmp_path / "s.yaml").search["phase1.lr"].choices == (0.0001, 0.0002)

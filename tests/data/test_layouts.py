@@ -40,6 +40,10 @@ def authors(fault, split, n):
     return f"{LONG[split]}/exp_images/{n}.png", f"{LONG[split]}/gt_images/{n}.png"
 
 
+def with_suffixes(fault, split, n):
+    return f"{split}_set/input/{n}.png", f"{split}_set/gt/{n}.png"
+
+
 def cec(fault, split, n):
     return f"{split}/corrupted/{n}.png", f"{split}/clean/{n}.png"
 
@@ -49,7 +53,7 @@ def clean(tmp_path):
     return build(tmp_path / "clean", endo4ie)
 
 
-@pytest.mark.parametrize("layout", [untidy, msec, authors, cec])
+@pytest.mark.parametrize("layout", [untidy, msec, authors, cec, with_suffixes])
 def test_i1_every_layout_gives_the_pairs_of_the_clean_one(layout, clean, tmp_path):
     root = build(tmp_path / "other", layout)
     for folder in {path.parent for path in root.rglob("*")}:

@@ -77,3 +77,14 @@ def test_the_demos_tiles_share_no_pixels():
     assert len(corners) > 80
     assert all(int(top) % TILE == 0 == int(left) % TILE for _, top, left in corners)
     assert {tile.shape for tile in demo_tiles().values()} == {(TILE, TILE, 3)}
+
+
+def test_synth_keeps_a_folder_in_one_split_and_can_write_to_the_current_folder(tmp_path, monkeypatch):
+    for n in range(12):
+        save(tmp_path / "frames" / f"patient{n % 4}" / f"{n // 4}.png", frame(n))
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / ".gitkeep").touch()
+    monkeypatch.chdir(tmp_path / "out")
+    cli("data", "synth", "../frames", ".")
+    pairs = load_dataset(tmp_path / "out").pairs
+    assert (len(pairs), len({(pair.input.rpartition("patient")[2][0], pair.split) for pair in pairs})) == (24, 4)

@@ -2,16 +2,15 @@ import json
 import shutil
 from fractions import Fraction
 
-import av
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 
 import tuner
+from tests.inference.videos import read_video, write_video
 from tests.support import cli, cli_json, faulty, frame, save, snapshot, tiny_recipe
 from tuner.data.images import read_image
-from tuner.inference.video import EXACT
 
 
 def test_evaluate_scores_the_output_the_input_and_well_exposed_frames(model, data):
@@ -47,35 +46,17 @@ def test_i14_an_input_is_never_overwritten_and_an_output_only_on_request(model, 
     image = save(tmp_path / "in" / "a.png", frame(0))
     (tmp_path / "link").symlink_to(tmp_path / "in")
     before = image.read_bytes()
-    for source, target in ((image, image), (image, image.parent), (image.parent, tmp_path / "link")):
+    for source, target in (
+        (image, image),
+        (image, image.parent),
+        (image.parent, tmp_path / "link"),
+        (image.parent, tmp_path / "new/../in"),
+    ):
         assert "would overwrite its input" in cli("enhance", model, source, target, "--overwrite", code=2).stderr
     assert image.read_bytes() == before
     cli("enhance", model, image, tmp_path / "b.png")
     assert "--overwrite" in cli("enhance", model, image, tmp_path / "b.png", code=2).stderr
     cli("enhance", model, image, tmp_path / "b.png", "--overwrite")
-
-
-def write_video(path, frames, rate, codec, sound):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuv444p" if codec == "ffv1" else "yuv420p"
-        if sound:
-            audio = container.add_stream("aac", 8000, layout="mono")
-            silence = av.AudioFrame.from_ndarray(np.zeros((1, 4000), np.float32), "fltp", "mono")
-            silence.sample_rate, silence.pts = 8000, 0
-            container.mux([*audio.encode(silence), *audio.encode()])
-        for pixels in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
-        container.mux(stream.encode())
-
-
-def read_video(path):
-    with av.open(str(path)) as container:
-        facts = container.streams.video[0].guessed_rate, len(container.streams.audio)
-        return facts, np.array(
-            [each.to_ndarray(format="rgb24", interpolation=EXACT) for each in container.decode(video=0)]
-        )
 
 
 @pytest.mark.parametrize(
@@ -125,3 +106,20 @@ def test_a_damaged_or_newer_model_is_refused(model, data, tmp_path):
     (copy / "model.json").write_text(json.dumps({"format": 2, "new": "key"}))
     assert "has format 2" in cli("evaluate", copy, "--data", data, code=2).stderr
     assert "not a model folder" in cli("evaluate", tmp_path, "--data", data, code=2).stderr
+
+
+def test_on_other_data_every_pair_is_scored_but_none_that_the_model_has_seen(model, data, tmp_path):
+    for split in ("train", "test"):
+        shutil.copytree(data / "Real-Overexp" / split, tmp_path / "flat", dirs_exist_ok=True)
+    result = cli("evaluate", model, "--data", tmp_path / "flat", "--json")
+    assert "Left out 14 pairs that the model saw" in result.stderr
+    shutil.copytree(data / "Real-Overexp" / "test", tmp_path / "only" / "test")
+    expected = {"over": cli_json("evaluate", model, "--data", data, "--json")["over"]}
+    assert json.loads(result.stdout) == cli_json("evaluate", model, "--data", tmp_path / "only", "--json") == expected
+
+
+def test_a_video_that_is_cut_short_is_refused(model, tmp_path):
+    write_video(video := tmp_path / "a.mkv", [frame(n) for n in range(60)], 25, "ffv1", sound=False)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    assert "cut short" in cli("enhance", model, video, tmp_path / "b.mkv", code=2).stderr
+    assert not (tmp_path / "b.mkv").exists()

@@ -8,7 +8,8 @@ from tests.support import needs, run, write_space
 
 SET_BY_THE_PRODUCT = ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER")
 WRITES = re.compile(
-    r'(?:openat\(AT_FDCWD, "([^"]+)", [^)\n]*O_(?:WRONLY|RDWR|CREAT)|(?:mkdir|rename|link)\w*\((?:AT_FDCWD, )?"([^"]+)")'
+    r'(?:openat\(AT_FDCWD, "([^"]+)", [^)\n]*O_(?:WRONLY|RDWR|CREAT)'
+    r'|(?:mkdir|rename|link)\w*\((?:AT_FDCWD, )?"([^"]+)")'
 )
 
 

@@ -7,7 +7,7 @@ import click
 
 from tuner.cli import options
 from tuner.cli.printing import command, note, print_json, scores_table
-from tuner.errors import InputError
+from tuner.errors import InputError, counted, listing
 from tuner.stopping import Stop, Stopped
 
 _model = click.argument("model", type=options.PATH)
@@ -93,6 +93,8 @@ def enhance(model: Path, source: Path, target: Path, overwrite: bool) -> None:
     from tuner.inference.model import load_model
 
     plan, loaded = plan_enhancement(source, target, overwrite=overwrite), load_model(model)
+    if plan.skipped:
+        note(f"Passing over {counted(len(plan.skipped), 'file')} of other kinds: {listing(plan.skipped)}")
     with counting(plan.frames) as count:
         run_enhancement(loaded, plan, count)
 

@@ -35,7 +35,7 @@ def load_space(name: str | Path, settings: Settings | None = None) -> Space:
     bases = [study.base for study in studies.values()]
     search = {key: d for key, d in search.items() if any(_can_matter(key, base, search) for base in bases)}
     for base in bases:
-        _check_search(search, base, f"{name} with --set" if settings else str(name))
+        search = _checked_search(search, base, f"{name} with --set" if settings else str(name))
     options: dict[str, Any] = {key: getattr(file, key) for key in Options.model_fields}
     options["search"] = search
     return Space.model_construct(name=path.stem, studies=studies, budget=file.budget, **options)
@@ -81,7 +81,9 @@ def _can_matter(key: str, base: Recipe, search: dict[str, Dimension]) -> bool:
     return stage < Stage.DISCRIMINATOR or base.adversarial or "loss.delta" in search
 
 
-def _check_search(search: dict[str, Dimension], base: Recipe, source: str) -> None:
+def _checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> dict[str, Dimension]:
+    """The same dimensions, with each choice as a recipe reads it, so that `"1e-4"` is a number."""
+    search = dict(search)
     for key, dimension in search.items():
         if key in _UNSEARCHABLE:
             raise InputError(f"{source}: search.{key}: this cannot be searched, because {_UNSEARCHABLE[key]}.")
@@ -91,8 +93,10 @@ def _check_search(search: dict[str, Dimension], base: Recipe, source: str) -> No
             raise InputError(f"{source}: search.{key}: this is not a number, so list its values.")
         if key.endswith(".patch") and not (dimension.choices or dimension.step):
             raise InputError(f"{source}: search.{key}: patches are multiples of 8, so give a step or list the values.")
-        for value in dimension.landmarks:
-            base.changed({key: value}, f"{source}: search")
+        values = [base.changed({key: value}, f"{source}: search").settings()[key] for value in dimension.landmarks]
+        if dimension.choices:
+            search[key] = Dimension.model_validate(values)
     # Rules that join several settings are broken, if at all, at the lowest or the highest corner.
     for extreme in (min, max):
         base.changed({key: extreme(d.landmarks) for key, d in search.items()}, f"{source}: search")
+    return search

@@ -28,6 +28,7 @@ class Dataset:
     """The name of each file in the store, by digest."""
     store: Store
     notes: tuple[str, ...] = ()
+    names_splits: bool = True
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -85,22 +86,37 @@ def list_pairs(path: Path) -> tuple[list[Listed], list[str]]:
 
 
 def load_dataset(path: Path) -> Dataset:
-    """Find, decode and check the pairs of a folder or a CSV manifest."""
+    """Find, decode and check the pairs of a folder or a CSV manifest, and see that there are three splits."""
+    return with_three_splits(read_dataset(path))
+
+
+def read_dataset(path: Path) -> Dataset:
+    """The pairs with the splits that were given. Those without one count as training pairs."""
     listed, notes = list_pairs(path)
     folder = path if path.is_dir() else path.parent
     digests = _digests(folder, {name for pair in listed for name in (pair.input, pair.target)})
     files = {found: name for name, found in digests.items()}
     store = open_store({found: folder / name for found, name in files.items()}, _size_check(folder, listed, digests))
-
-    pairs = _placed(listed, digests, store)
     if guessed := sum(pair.fault is None for pair in listed):
-        notes.append(
-            f"No name says which fault {counted(guessed, 'pair')} had: sorted by brightness against the target."
-        )
-    pairs, leaks = without_leaks(pairs, store)
-    pairs, taken = with_all_splits(pairs)
-    pairs.sort(key=lambda pair: (pair.content, pair.input))
-    return Dataset(folder.absolute(), tuple(pairs), files, store, (*notes, *leaks, *taken, *near_copies(pairs, store)))
+        notes.append(f"No name gives the fault of {counted(guessed, 'pair')}: sorted by brightness against the target.")
+    if unsplit := [Path(pair.input).parent for pair in listed if pair.split is None]:
+        notes.append(f"No name gives the split of {counted(len(unsplit), 'pair')}, in {listing(sorted(set(unsplit)))}.")
+    pairs, leaks = without_leaks(_placed(listed, digests, store), store)
+    return Dataset(folder.absolute(), _in_order(pairs), files, store, (*notes, *leaks), len(unsplit) < len(listed))
+
+
+def with_three_splits(dataset: Dataset) -> Dataset:
+    pairs, taken = with_all_splits(list(dataset.pairs))
+    return replace(dataset, pairs=_in_order(pairs), notes=(*dataset.notes, *taken, *near_copies(pairs, dataset.store)))
+
+
+def _in_order(pairs: Iterable[Pair]) -> tuple[Pair, ...]:
+    return tuple(sorted(pairs, key=lambda pair: (pair.content, pair.input)))
+
+
+def seen_in_training(pairs: Iterable[Pair], subset: str) -> list[str]:
+    """The digests of the targets that a model of `subset` was trained or chosen on."""
+    return sorted({pair.target_digest for pair in pairs if pair.split != "test" and pair.fault in faults_of(subset)})
 
 
 def _digests(folder: Path, names: Iterable[str]) -> dict[str, str]:

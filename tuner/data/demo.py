@@ -1,7 +1,6 @@
 """The demo's frames: tiles, which share no pixels, of photographs that come with scikit-image."""
 
 import itertools
-from collections.abc import Callable
 from pathlib import Path
 
 from skimage import data
@@ -24,5 +23,4 @@ def demo_tiles() -> dict[str, Pixels]:
 
 
 def write_demo_data(out: Path) -> None:
-    frames: dict[str, Callable[[], Pixels]] = {name: tile.copy for name, tile in demo_tiles().items()}
-    write_pairs(frames, out, seed=0)
+    write_pairs({Path(name): tile.copy for name, tile in demo_tiles().items()}, out, seed=0)

@@ -16,7 +16,7 @@ Pixels = NDArray[np.uint8]
 """Height × width × 3, RGB."""
 
 MAX_PIXELS = 100_000_000
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 
 # `read_image` has a limit of its own, and refuses where Pillow would warn.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -24,7 +24,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 def read_image(path: Path) -> Pixels:
     try:
-        with Image.open(path) as image:
+        # Given a path, Pillow maps an uncompressed TIFF, and then scrambles it if it is also rotated.
+        with path.open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             ImageOps.exif_transpose(image, in_place=True)
@@ -39,6 +40,8 @@ def read_image(path: Path) -> Pixels:
 
 def _rgb(image: Image.Image) -> Pixels:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips deep greys instead of scaling them.
+        if (image.mode, image.format) == ("I", "TIFF") or (image.mode == "F" and np.asarray(image).max() > 1):
+            raise ValueError("its values have no known white level. Save it with 8 or 16 bits")
         scale = 255 if image.mode == "F" else 1 / 257
         image = Image.fromarray((np.asarray(image) * scale).round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
@@ -50,12 +53,12 @@ def write_image(path: Path, pixels: Pixels) -> None:
     """In the format that the name asks for, losing as little as that format allows at a sensible size."""
     with appearing(path) as scratch:
         options: dict[str, Any] = (
-            {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".webp") else {}
+            {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".jfif", ".webp") else {}
         )
         Image.fromarray(pixels).save(scratch, compress_level=1, **options)
 
 
-def list_files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
+def list_files(folder: Path, suffixes: frozenset[str] | None = SUFFIXES) -> list[Path]:
     """The files below `folder`, relative to it, without the hidden ones that desktops and archivers leave."""
     found, ancestors = [], {str(folder): {folder.resolve()}}
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_refuse):
@@ -64,7 +67,11 @@ def list_files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
         folders[:] = [name for name, place in real.items() if place not in above]  # Links can form loops.
         ancestors.update({os.path.join(parent, name): above | {real[name]} for name in folders})  # noqa: PTH118
         here = Path(parent).relative_to(folder)
-        found += [here / name for name in names if not name.startswith(".") and Path(name).suffix.lower() in suffixes]
+        found += [
+            here / name
+            for name in names
+            if not name.startswith(".") and (not suffixes or Path(name).suffix.lower() in suffixes)
+        ]
     return sorted(found)
 
 

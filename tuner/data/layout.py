@@ -13,7 +13,7 @@ from tuner.errors import InputError, counted, listing
 _SPLITS: dict[Split, str] = {
     "train": "train|training|our485",
     "validation": "val|valid|validation",
-    "test": "test|testing|eval15",
+    "test": "test|testing|eval|evaluation|eval15",
 }
 _FAULTS: dict[Fault, str] = {
     "over": "(real)?over(exp|exposed|exposure)?",
@@ -21,7 +21,7 @@ _FAULTS: dict[Fault, str] = {
 }
 _TARGETS = "(normal|gt|high|clean|target|groundtruth)(s|frames|images)?"
 _INPUTS = "(over|under)exposed(frames|images)?|(exp|input|low|corrupted)(s|frames|images)?"
-_MSEC = re.compile(r"(?P<stem>.+)_(?P<sign>n|p|(?=0$))\d+(\.\d+)?")
+_MSEC = re.compile(r"(?P<stem>.+)_(?P<sign>n|p)\d+(\.\d+)?")
 
 LAYOUTS = """These layouts are understood, in any letter case:
   Real-{Overexp,Underexp}/{train,validation,test}/{Overexposed or Underexposed,Normal_frames}/NAME  (Endo4IE)
@@ -38,7 +38,10 @@ def _word(name: str) -> str:
 
 
 def split_named(name: str) -> Split | None:
-    return next((split for split, words in _SPLITS.items() if re.fullmatch(words, _word(name))), None)
+    return next(
+        (split for split, words in _SPLITS.items() if re.fullmatch(f"({words})(set|data|images|split)?", _word(name))),
+        None,
+    )
 
 
 def fault_named(name: str) -> Fault | None:
@@ -90,7 +93,7 @@ def find_pairs(root: Path) -> tuple[list[Listed], list[str]]:
             continue
         fault, matches = place.fault, targets.get((place.context, _stem(image)))
         if not matches and (msec := _MSEC.fullmatch(_stem(image))):
-            fault = "under" if msec["sign"] == "n" else "over" if msec["sign"] == "p" else fault
+            fault = "under" if msec["sign"] == "n" else "over"
             matches = targets.get((place.context, msec["stem"]))
         if matches:
             pairs.append(Listed(str(image), str(_only_target(root, image, matches)), fault, place.split))
@@ -118,5 +121,7 @@ def _odd_files(root: Path, images: list[Path], places: dict[Path, _Place | None]
     for folder, names in odd.items():
         place = places[folder]
         why = "in a folder of unknown role" if not place else "with no input" if place.is_target else "with no target"
+        if place and all(Path(name).stem.endswith("_0") for name in names):
+            why += " (MSEC's _0 frames are neither over- nor underexposed)"
         notes.append(f"{root / folder}: left out {counted(len(names), 'image')} {why}: {listing(names)}")
     return notes

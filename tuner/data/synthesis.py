@@ -1,16 +1,18 @@
 """Making pairs from well-exposed frames, by simulating exposure faults."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
 from tuner.data.images import Pixels, list_files, read_image, write_image
-from tuner.data.pair import FAULTS, Fault, Split
+from tuner.data.pair import FAULTS, SPLITS, Fault
 from tuner.errors import InputError, counted
-from tuner.files import appearing, require_unused
+from tuner.files import PARTIAL, require_unused
 from tuner.pipeline import threaded_map
 
 STOPS: dict[Fault, tuple[float, float]] = {"over": (0.8, 1.8), "under": (-2.8, -1.2)}
@@ -31,44 +33,50 @@ def simulate_fault(frame: Pixels, fault: Fault, random: np.random.Generator) -> 
     return np.asarray((255 * encoded).round(), np.uint8)
 
 
-def write_pairs(frames: Mapping[str, Callable[[], Pixels]], out: Path, seed: int) -> dict[Split, int]:
-    """Write an over- and an underexposed pair for each frame, in Endo4IE's layout. A frame has one split in both."""
-    if len(frames) < 3:
+def write_pairs(frames: Mapping[Path, Callable[[], Pixels]], out: Path, seed: int) -> Counter[str]:
+    """Write an over- and an underexposed pair for each frame, in Endo4IE's layout, and count them by split.
+
+    Frames of one folder, which are often of one patient, share a split if there are folders enough.
+    """
+    by_folder, stems = len({name.parent for name in frames}) >= 3, Counter(map(_flat, frames))
+    units = [name.parent if by_folder else name for name in frames]
+    if len(distinct := list(dict.fromkeys(units))) < 3:
         raise InputError(f"Three splits need at least 3 frames, but there are {len(frames)}.")
     require_unused(out)
-    counts: dict[Split, int] = {"validation": max(1, len(frames) // 10), "test": max(1, len(frames) // 5)}
-    counts = {"train": len(frames) - sum(counts.values()), **counts}
-    splits = np.random.default_rng(seed).permutation([split for split, count in counts.items() for _ in range(count)])
+    held_out = ["validation"] * max(1, len(distinct) // 10) + ["test"] * max(1, len(distinct) // 5)
+    shuffled = np.random.default_rng(seed).permutation(["train"] * (len(distinct) - len(held_out)) + held_out)
+    split_of = dict(zip(distinct, map(str, shuffled)))
+    splits = [split_of[unit] for unit in units]
 
-    with appearing(out) as scratch:
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=PARTIAL, dir=out) as scratch:
 
-        def write(item: tuple[int, str]) -> str | None:
+        def write(item: tuple[int, Path]) -> str | None:
             index, name = item
             try:
                 frame = frames[name]()
             except InputError as error:
                 return str(error)
             random = np.random.default_rng([seed, index])
+            stem = _flat(name) + (f"-{index}" if stems[_flat(name)] > 1 else "")
             for fault in FAULTS:
-                folder = scratch / f"Real-{fault.title()}exp" / splits[index]
+                folder = Path(scratch, f"Real-{fault.title()}exp", splits[index])
                 faulty = simulate_fault(frame, fault, random)
                 for side, pixels in ((f"{fault.title()}exposed", faulty), ("Normal_frames", frame)):
-                    write_image(folder / side / f"{name}.png", pixels)
+                    write_image(folder / side / f"{stem}.png", pixels)
             return None
 
         if problems := list(filter(None, threaded_map(write, enumerate(frames)))):
             raise InputError("\n  ".join([f"Cannot read {counted(len(problems), 'image')}:", *problems]))
-    return counts
+        for folder in Path(scratch).iterdir():
+            folder.rename(out / folder.name)
+    return Counter(sorted(splits, key=SPLITS.index))
 
 
-def synthesise(folder: Path, out: Path, seed: int) -> dict[Split, int]:
+def _flat(name: Path) -> str:
+    return "-".join(name.with_suffix("").parts).lower()
+
+
+def synthesise(folder: Path, out: Path, seed: int) -> Counter[str]:
     """Make pairs from every image below `folder`."""
-    frames: dict[str, Callable[[], Pixels]] = {}
-    taken = set()
-    for path in list_files(folder):
-        name = "-".join(path.with_suffix("").parts)
-        while name.lower() in taken:
-            name += f"-{path.suffix[1:]}"
-        taken.add(name.lower())
-        frames[name] = partial(read_image, folder / path)
-    return write_pairs(frames, out, seed)
+    return write_pairs({name: partial(read_image, folder / name) for name in list_files(folder)}, out, seed)

@@ -11,7 +11,9 @@ from tuner.extras import require_extra
 from tuner.inference.model import Model
 from tuner.pipeline import threaded_map
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".ts"})
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".ts", ".mts", ".m2ts"}
+)
 
 Move = tuple[Path, Path]
 
@@ -23,10 +25,13 @@ class Plan:
     images: list[Move]
     videos: list[Move]
     frames: int | None
+    skipped: list[Path]
+    """Files that are neither images nor videos of a known kind."""
 
 
 def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Plan:
-    moves = _folder_moves(source, target) if source.is_dir() else [_file_move(source, target)]
+    target = target.resolve()  # Through a folder that is yet to be made, `..` could lead back to the inputs.
+    moves, skipped = _folder_moves(source, target) if source.is_dir() else ([_file_move(source, target)], [])
     inputs = {_identity(path) for path, _ in moves}
     existing = [path for _, path in moves if path.exists()]
     if clashes := [path for path in existing if _identity(path) in inputs]:
@@ -37,12 +42,12 @@ def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Plan:
         )
     images, videos = ([move for move in moves if _is_video(move[0]) == kind] for kind in (False, True))
     if not videos:
-        return Plan(images, videos, len(images))
+        return Plan(images, videos, len(images), skipped)
     require_extra("video", "av")
     from tuner.inference.video import count_frames
 
     counts = [count_frames(path) for path, _ in videos]
-    return Plan(images, videos, len(images) + sum(counts) if all(counts) else None)
+    return Plan(images, videos, len(images) + sum(counts) if all(counts) else None, skipped)
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -54,12 +59,13 @@ def _is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def _folder_moves(source: Path, target: Path) -> list[Move]:
+def _folder_moves(source: Path, target: Path) -> tuple[list[Move], list[Path]]:
     if target.is_file():
         raise InputError(f"{source} is a folder, so the output must be one too, but {target} is a file.")
-    if not (names := list_files(source, SUFFIXES | VIDEO_SUFFIXES)):
+    everything = list_files(source, None)
+    if not (names := [name for name in everything if name.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES]):
         raise InputError(f"{source} holds no images or videos.")
-    return [(source / name, target / name) for name in names]
+    return [(source / name, target / name) for name in names], sorted(set(everything) - set(names))
 
 
 def _file_move(source: Path, target: Path) -> Move:

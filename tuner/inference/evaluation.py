@@ -1,15 +1,17 @@
 """Scoring a model on a split, image by image."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tuner.config.schema import Subset
-from tuner.data.dataset import Dataset, load_dataset
+from tuner.data.dataset import Dataset, read_dataset, with_three_splits
 from tuner.data.images import Pixels
 from tuner.data.pair import Split, faults_of
+from tuner.errors import InputError, counted
 from tuner.inference.model import Model, load_model
-from tuner.model.folder import mean_scores, read_card
+from tuner.model.folder import mean_scores, read_card, read_seen
 from tuner.model.scores import score_images
 
 
@@ -21,9 +23,8 @@ def score_model(
     `in_full` adds the colour errors, the scores of the uncorrected input (`input.…`), and those of the
     model on the targets themselves (`well_exposed.…`), which it should leave as they are.
     """
-    dataset = dataset.with_extra_validation(model.recipe.data.extra_validation)
     scores = {}
-    for fault in (fault for fault in faults_of(subset) if fault in dataset.faults):
+    for fault in (fault for fault in faults_of(subset) if dataset.select(fault, split)):
         inputs, targets = zip(*dataset.images(fault, split))
         outputs: dict[str, Iterable[Pixels]] = {"": model.correct_all(inputs)}
         if in_full:
@@ -40,10 +41,28 @@ def evaluate_model(
     folder: Path, data: Path, split: Split, subset: Subset | None, on_note: Callable[[str], None]
 ) -> dict[str, Any]:
     """Mean scores for each fault of `subset`, which is by default the one that the model was trained on."""
-    model, dataset = load_model(folder), load_dataset(data)
-    subset = subset or read_card(folder).subset
-    if subset != "combined":
-        dataset.require(subset)
+    card, model, dataset = read_card(folder), load_model(folder), read_dataset(data)
+    try:
+        is_own = (whole := with_three_splits(dataset)).fingerprint == card.data_fingerprint
+    except InputError:
+        is_own = False
+    dataset = (
+        whole.with_extra_validation(model.recipe.data.extra_validation) if is_own else _foreign(dataset, folder, split)
+    )
     for note in dataset.notes:
         on_note(note)
+    subset = subset or card.subset
+    if not dataset.select(subset, split):
+        raise InputError(f"{data} has no {split} pairs for the {subset} subset that this model has not seen.")
     return mean_scores(score_model(model, dataset, subset, split))
+
+
+def _foreign(dataset: Dataset, model: Path, split: Split) -> Dataset:
+    """Other data than the model's own: all of it if it names no splits. A test leaves out what the model has seen."""
+    pairs = [pair if dataset.names_splits else replace(pair, split=split) for pair in dataset.pairs]
+    pairs, seen = [pair for pair in pairs if pair.split == split], read_seen(model) if split == "test" else set()
+    fresh = tuple(pair for pair in pairs if pair.target_digest not in seen)
+    left_out = [f"Left out {counted(len(pairs) - len(fresh), 'pair')} that the model saw in training."] * (
+        len(fresh) < len(pairs)
+    )
+    return replace(dataset, pairs=fresh, notes=(*dataset.notes, *left_out))

@@ -26,6 +26,7 @@ _ENCODERS = {
 }
 # Without these flags, each conversion between YUV and RGB darkens the picture by about half a level.
 EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_SLACK_SECONDS = 0.5
 _H264 = ("libx264", {"crf": "16", "preset": "veryfast"})
 
 
@@ -33,7 +34,7 @@ _H264 = ("libx264", {"crf": "16", "preset": "veryfast"})
 def _reading(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist saved under a video's name must not make FFmpeg fetch anything.
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
+        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace") as container:
             if not container.streams.video:
                 raise InputError(f"{path}: it has no video stream")
             yield container
@@ -59,14 +60,20 @@ def correct_video(model: Model, source: Path, target: Path, on_frame: Callable[[
         sounds: deque[Any] = deque()
 
         def decoded() -> Iterator[Pixels]:
-            for packet in reader.demux(video, *reader.streams.audio):
+            end = 0.0
+            for packet in reader.demux():
+                if packet.dts is not None or packet.pts is not None:
+                    stamp = max(packet.dts or 0, packet.pts or 0) + (packet.duration or 0)
+                    end = max(end, float(stamp * packet.time_base))
                 if packet.stream is not video:
-                    sounds.extend([packet] if packet.dts is not None else [])
+                    sounds.extend([packet] if packet.dts is not None and packet.stream.type == "audio" else [])
                     continue
                 for frame in video.decode(packet):
                     stamps.append(frame.pts)
                     pixels = frame.to_ndarray(format="rgb24", interpolation=EXACT).astype(np.uint8, copy=False)
                     yield np.rot90(pixels, frame.rotation // 90)
+            if end + _SLACK_SECONDS < (promised := (reader.duration or 0) / av.time_base):
+                raise InputError(f"{source}: it is cut short, at {end:.1f} of {promised:.1f} seconds")
 
         def encode(pixels: Pixels) -> None:
             encoder.add(pixels, stamps.popleft())

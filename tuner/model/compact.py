@@ -1,6 +1,7 @@
 """The real-time generator: tone curves predicted at 1/8 resolution, then a light touch-up at 1/2."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -68,7 +69,8 @@ class Compact(Generator):
 
 def _to_blocks(image: Tensor) -> Tensor:
     """N × 3 × 4 × H/2 × W/2. This and its inverse are `pixel_unshuffle` and `pixel_shuffle`, but faster on a CPU."""
-    return image.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).permute(0, 1, 3, 5, 2, 4).flatten(2, 3)
+    split: Tensor = image.unflatten(3, (-1, 2)).unflatten(2, (-1, 2))
+    return split.permute(0, 1, 3, 5, 2, 4).flatten(2, 3)
 
 
 def _from_blocks(blocks: Tensor) -> Tensor:
@@ -78,7 +80,8 @@ def _from_blocks(blocks: Tensor) -> Tensor:
 
 def _at_usual_scale(height: int, width: int) -> list[int]:
     """The size at which the U-Net sees a frame. HD and 4K frames are reduced further, to look as 512-pixel ones do."""
-    larger, smaller = (torch.sym_max, torch.sym_min) if torch.compiler.is_exporting() else (max, min)
+    extremes: Any = (torch.sym_max, torch.sym_min) if torch.compiler.is_exporting() else (max, min)
+    larger, smaller = extremes
     factor = larger(1, (smaller(height, width) + 32) // 64)
     return [(side + 8 * factor - 1) // (8 * factor) * 8 for side in (height, width)]
 

@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from tuner.files import digest, write_file
 from tuner.formats import FORMAT, require_known_format
 
 CARD, WEIGHTS, RECIPE, SCORES = "model.json", "model.safetensors", "recipe.yaml", "scores.json"
-HISTORY = "training.json"
+HISTORY, SEEN = "training.json", "seen.txt"
 
 ImageScores = Mapping[str, Mapping[str, list[float]]]
 """By test set and then by measure, one number an image. `input.psnr` is the uncorrected input's PSNR."""
@@ -82,13 +82,20 @@ def read_recipe(folder: Path) -> Recipe:
     return load_recipe(folder / RECIPE)
 
 
+def read_seen(folder: Path) -> set[str]:
+    """The checksums of the targets that the model was trained or chosen on."""
+    return set((folder / SEEN).read_text().split()) if (folder / SEEN).is_file() else set()
+
+
 def read_weights(folder: Path, card: Card) -> bytes:
     if not (folder / WEIGHTS).is_file() or digest(content := (folder / WEIGHTS).read_bytes()) != card.weights_digest:
         raise InputError(f"{folder / WEIGHTS} is missing or damaged.")
     return content
 
 
-def write_model(folder: Path, card: Card, recipe: Recipe, weights: bytes, scores: ImageScores | None) -> None:
+def write_model(
+    folder: Path, card: Card, recipe: Recipe, weights: bytes, scores: ImageScores | None, seen: Iterable[str]
+) -> None:
     """The card is written last, so a folder that has one is whole."""
     header = [
         f"Trained on the {card.subset} subset. Validation SSIM {card.validation_ssim:.5f} at epoch {card.best_epoch}.",
@@ -97,6 +104,7 @@ def write_model(folder: Path, card: Card, recipe: Recipe, weights: bytes, scores
     ]
     write_file(folder / WEIGHTS, weights)
     write_file(folder / RECIPE, "".join(f"# {line}\n" for line in header) + recipe.to_yaml())
+    write_file(folder / SEEN, "\n".join(seen))
     if scores:
         write_file(folder / SCORES, json.dumps(mean_scores(scores), indent=2) + "\n")
     write_file(folder / CARD, json.dumps(asdict(card), indent=2) + "\n")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import cast
 
 from tuner.config.schema import Subset
+from tuner.data.dataset import recorded_pairs, seen_in_training
 from tuner.errors import InputError
 from tuner.files import appearing, read_sealed, remove
 from tuner.model.folder import Card, model_notes, read_card, read_weights, write_model
@@ -41,6 +42,7 @@ def promote(folder: SweepFolder, state: State, study: Study) -> None:
         if read_card(target) == card:
             return
     weights = weights or read_sealed(folder.checkpoints / trial.best.weights)
+    seen = seen_in_training(recorded_pairs(folder.pairs.read_text()), study.name)
     with appearing(target) as scratch:
-        write_model(scratch, card, recipe, weights, scores)
+        write_model(scratch, card, recipe, weights, scores, seen)
         remove(target)

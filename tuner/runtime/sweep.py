@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from tuner.runtime.capacity import Demand
 from tuner.runtime.connection import local_capacity
 from tuner.runtime.crew import Crew, mustered
 from tuner.runtime.driver import Driver
-from tuner.runtime.logs import logging_to
+from tuner.runtime.logs import Streams, logging_to
 from tuner.runtime.pool import Pool
 from tuner.runtime.tasks import Runner, Setup
 from tuner.search.events import Limited, Limits, Revived
@@ -97,12 +97,12 @@ def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> Non
             local_capacity(run.demand)
         creation.write_folder(folder, dataset)
         driver = _driver(folder, lease, run)
-        with logging_to(folder.logs):
+        with logging_to(folder.logs) as streams:
             try:
                 if not driver.is_done:
                     run.stop.check()
                     crew = crew or ray_session.enter_context(mustered(folder, dataset, None, run.demand, run.runner))
-                    _work(driver, crew, folder, lease, run)
+                    _work(driver, crew, folder, lease, run, streams)
             except OSError as error:
                 raise RunError(described(error)) from None
             finally:
@@ -128,7 +128,7 @@ def _driver(folder: SweepFolder, lease: Lease, run: Run) -> Driver:
     return Driver(folder, ledger)
 
 
-def _work(driver: Driver, crew: Crew, folder: SweepFolder, lease: Lease, run: Run) -> None:
+def _work(driver: Driver, crew: Crew, folder: SweepFolder, lease: Lease, run: Run, streams: Streams) -> None:
     from tuner.runtime.tune_adapter import run_pool
 
     pool, next_status = Pool(driver, crew.capacity, run.stop.check, run.on_note), 0.0
@@ -139,7 +139,8 @@ def _work(driver: Driver, crew: Crew, folder: SweepFolder, lease: Lease, run: Ru
         driver.tick()
         if (now := time.monotonic()) >= next_status:
             lease.activity = pool.activity()
-            run.on_status(status_of(driver.state, lease.activity))
+            with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
+                run.on_status(status_of(driver.state, lease.activity))
             next_status = now + max(1, 30 * (time.monotonic() - now))
         return not driver.is_done
 

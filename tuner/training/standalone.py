@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
-from tuner.data.dataset import Dataset
+from tuner.data.dataset import Dataset, seen_in_training
 from tuner.epoch import Epoch
 from tuner.errors import DamagedError, InputError, listing
 from tuner.files import digest, read_sealed, remove, require_unused, write_file
@@ -48,7 +48,7 @@ def train_model(
             card = Card(
                 subset, best.score, best.epoch, hardware.describe(), dataset.fingerprint, digest(weights), notes=notes
             )
-            write_model(out, card, recipe, weights, scores)
+            write_model(out, card, recipe, weights, scores, seen_in_training(dataset.pairs, subset))
         remove(out / _CHECKPOINTS)
     return read_card(out)
 
