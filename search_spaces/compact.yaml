@@ -8,5 +8,5 @@ search:
   schedule.average: [0.98, 0.995, 0.999]
   phase2.lr: {low: 1e-4, high: 1.5e-3, log: true}
 trials: 40
-rungs: {phase1: [3, 10]}
+rungs: {phase1: [4, 12]}
 finals: {candidates: 2, seeds: 3}

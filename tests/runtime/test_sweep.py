@@ -180,7 +180,7 @@ def test_f16_checkpoints_stay_under_the_cap_and_what_was_deleted_is_recomputed(s
 
 
 def test_a_dry_run_forecasts_the_cost_and_starts_nothing(data, tmp_path):
-    space = write_space(tmp_path / "s.yaml", finals={"candidates": 1, "seeds": 2})
+    space = write_space(tmp_path / "s.yaml", {"loss.delta": 0}, finals={"candidates": 1, "seeds": 2})
     printed = cli("sweep", space, "--data", data, "--out", tmp_path / "out", "--dry-run", "--subsets", "over").stdout
     assert all(
         part in printed for part in ("1 3 6", "1 reference", "4 finals", "of worker time", "0.0003 to 0.003, log")

@@ -156,3 +156,18 @@ def test_the_model_sees_a_bounded_number_of_observations_that_includes_the_best(
     kept = sampler._most_telling(seen)
     assert len(set(kept)) == sampler.MAX_OBSERVATIONS
     assert {seen[300], seen[999]} <= set(kept)
+
+
+def test_a_narrow_range_still_yields_distinct_proposals(tmp_path):
+    search = {"schedule.average": {"low": 0.99, "high": 0.999}}
+    study = swept(problems(tmp_path, recipe=PLAIN, search=search), Limits(30), workers=8).state.studies["over"]
+    assert len({trial.params["schedule.average"] for trial in study.trials}) == 30
+
+
+def test_a_failed_rerun_does_not_hand_the_title_to_a_worse_recipe(tmp_path):
+    def curve(study, trial, epoch):
+        is_reference = "early_stopping" in trial.params
+        return math.nan if is_reference and trial.params.get("seed") == 2 else 0.9 if is_reference else 0.5
+
+    state = swept(problems(tmp_path, recipe=PLAIN, search=RATE, finals={}), Limits(4), curve).state
+    assert finals.champion(state, state.studies["over"]).score == 0.9

@@ -41,13 +41,22 @@ class Retention:
         for trial in study.trials:
             if trial.pending:  # The one before, too, in case the journal's last line turns out to be torn.
                 yield from (name for epoch in trial.history[-2:] for name in _files(epoch))
-            elif trial.history and (trial in leaders or trial.birth.role in ("reference", "fixed", "final")):
+            elif trial.history and (trial in leaders or _awaits_scores(trial)):
                 yield trial.history[-1].weights
 
 
+def _awaits_scores(trial: Trial) -> bool:
+    return not trial.number or trial.birth.role == "final" or (trial.birth.role == "fixed" and not trial.test)
+
+
 def _by_promise(study: Study) -> Iterator[tuple[int, Trial]]:
-    alive = [trial for trial in study.searched if trial.history and not trial.failure]
+    alive = [trial for trial in study.trials if trial.history and _may_go_on(trial)]
     return enumerate(sorted(alive, key=lambda trial: (-max(trial.position, trial.until), -trial.score)))
+
+
+def _may_go_on(trial: Trial) -> bool:
+    """A trial that failed through no fault of its recipe is revived if the sweep halts and is resumed."""
+    return not trial.failure.diverged if trial.failure else trial.birth.role != "final"
 
 
 def _useful(trial: Trial) -> list[Epoch]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.errors import counted
+from tuner.errors import counted, listing
 from tuner.search import finals
 from tuner.search.state import Study, Trial
 
@@ -53,6 +53,8 @@ def judge(study: Study) -> Verdict:
     winner, reference = finals.winner(study), study.trials[0]
     assert winner is not None
     again = f" The test split has been looked at {study.looks} times." if study.looks > 1 else ""
+    if failed := sorted({run.birth.origin or 0 for run in study.having("final") if run.failure}):
+        again += f" A fresh seed failed for trial {listing(failed)}."
     rest: dict[str, Any] = {"looks": study.looks, "discriminator": _discriminator(study)}
     if winner is reference:
         rivals = any(trial.complete for trial in study.searched[1:])

@@ -66,6 +66,10 @@ class Driver:
         self._ledger.release(task.job)
         self._worth_asking = True
 
+    def halt(self, reason: str) -> None:
+        self._ledger.record_for_sweep(Halted(reason))
+        raise RunError(reason)
+
     def tick(self) -> None:
         if (start := time.monotonic()) >= self._next_tidy:
             self.tidy()
@@ -99,6 +103,4 @@ class Driver:
         furthest = max(failed.position for failed in alike)
         others = (other for study in self.state.studies.values() for other in study.trials if not other.failure)
         if len(alike) >= FAILURES_TO_HALT and not any(other.position > furthest or other.complete for other in others):
-            message = f"{counted(len(alike), 'trial')} failed for one reason: {reason}"
-            self._ledger.record_for_sweep(Halted(message))
-            raise RunError(message)
+            self.halt(f"{counted(len(alike), 'trial')} failed for one reason: {reason}")

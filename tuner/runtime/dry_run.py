@@ -49,15 +49,15 @@ def forecast(folder: SweepFolder, dataset: Dataset, demand: Demand) -> Plan:
     space, sizes = folder.space, folder.manifest.data.sizes
     capacity = local_capacity(Demand() if demand.gpus_per_worker else demand)
     workers = demand.workers or capacity.workers
-    trainer, timed = Trainer(dataset, Hardware.detect(threads_for(capacity))), dict[str, Speeds]()
+    trainer, timed = Trainer(dataset, Hardware.detect(threads_for(capacity))), dict[object, Speeds]()
     ledger = in_memory(problems_of(space, sizes), Limits(space.trials, space.budget))
     recipes: dict[Trial, Recipe] = {}
 
     def clock(subset: str, trial: Trial, epoch: int) -> float:
         recipe = recipes.get(trial) or recipes.setdefault(trial, folder.recipe(subset, trial.params))
-        speeds = timed.get(recipe.model.name) or timed.setdefault(
-            recipe.model.name, probe(trainer, recipe, dataset, subset)
-        )
+        if (key := (recipe.model.name, bool(recipe.phase2.epochs), recipe.adversarial)) not in timed:
+            timed[key] = probe(trainer, recipe, dataset, subset)
+        speeds = timed[key]
         pairs, frames = (sum(sizes[fault][split] for fault in faults_of(subset)) for split in ("train", "validation"))
         stage = trial.timeline.stage_of(epoch)
         phase, kind = recipe.phase2 if stage else recipe.phase1, min(stage, 1 + recipe.adversarial)

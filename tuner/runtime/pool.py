@@ -10,9 +10,9 @@ from typing import Any
 
 from tuner.errors import RunError
 from tuner.runtime.capacity import Capacity
-from tuner.runtime.driver import Driver
+from tuner.runtime.driver import FAILURES_TO_HALT, Driver
 from tuner.runtime.tasks import Began, Fatal, Note, Ready, Report, Task
-from tuner.search.events import Died
+from tuner.search.events import Died, Failed, Trained
 from tuner.search.jobs import Train
 
 _FAILED_STARTS = 5
@@ -32,6 +32,7 @@ class Slot:
     task: Task | None = None
     began: bool = False
     failed_starts: int = 0
+    failures: int = 0
 
     @property
     def device(self) -> tuple[str, str | None] | None:
@@ -97,6 +98,18 @@ class Pool:
             case _:
                 assert slot.task is not None
                 self._driver.record(slot.task, report)
+                self._watch_for_a_broken_worker(slot, report)
+
+    def _watch_for_a_broken_worker(self, slot: Slot, report: Report) -> None:
+        """A worker that fails at once is always free, and would use up every trial of the sweep."""
+        if isinstance(report, Trained):
+            slot.failures = 0
+        elif isinstance(report, Failed) and not report.diverged:
+            slot.failures += 1
+            if slot.failures >= FAILURES_TO_HALT and slot.worker:
+                self._driver.halt(
+                    f"A worker on {slot.worker.node} failed {slot.failures} jobs in a row: {report.reason}"
+                )
 
     def vacate(self, slot: Slot, death: str | None = None) -> None:
         """What the slot was doing has ended: in the ordinary way, or by the death of its worker."""

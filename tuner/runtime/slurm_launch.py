@@ -1,5 +1,6 @@
 """On the login node: catching mistakes before a job waits in the queue, and preparing its folder."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -71,7 +72,7 @@ def launch(script: str, folder: Path, name: str) -> tuple[str, Path]:
 
 def as_restarted(folder: Path, given: Mapping[str, Any]) -> list[str] | None:
     """The `resume` that stands in for a `sweep` once the job has been requeued."""
-    if not (folder / MANIFEST).exists():
+    if not int(os.environ.get("SLURM_RESTART_COUNT", "0")) or not (folder / MANIFEST).exists():
         return None
     values = {"--workers": given["workers"], "--gpus-per-worker": given["gpus_per_worker"]}
     values["--time-limit"] = given["time_limit"] and f"{given['time_limit']}s"

@@ -6,10 +6,11 @@ from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tuner.config.duration import format_duration
 from tuner.config.schema import Subset
 from tuner.config.space import Space
 from tuner.data.dataset import Dataset, load_dataset
-from tuner.errors import RunError, described
+from tuner.errors import InputError, RunError, described
 from tuner.files import write_file
 from tuner.lease import Lease
 from tuner.report.page import report_page
@@ -121,6 +122,11 @@ def _driver(folder: SweepFolder, lease: Lease, run: Run) -> Driver:
     state, space = ledger.state, folder.space
     limits = creation.limits_for(space, state.limits, run.limits)
     if limits != state.limits:
+        if limits.seconds is not None and limits.seconds <= state.seconds:
+            spent = format_duration(state.seconds)
+            raise InputError(
+                f"The budget is a total over the sweep's life, and {spent} is spent. Give a larger --budget."
+            )
         ledger.record_for_sweep(Limited(limits))
     if failure_of(state):
         for name in state.studies:

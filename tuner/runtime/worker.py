@@ -28,6 +28,13 @@ class Worker:
         self.uses_gpu = self._trainer.hardware.is_gpu
 
     def run(self, task: Task) -> Generator[Report, None, None]:
+        for report in self._attempt(task):
+            # The champion was chosen on validation, and trouble with scoring it must not unseat it.
+            if isinstance(report, Failed) and isinstance(task.job, Score):
+                report = Fatal(f"Scoring failed: {report.reason}")
+            yield report
+
+    def _attempt(self, task: Task) -> Iterator[Report]:
         job, since = task.job, time.perf_counter()
         try:
             for report in self._train(task, job) if isinstance(job, Train) else self._score(task, job):

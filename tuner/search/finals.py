@@ -43,8 +43,11 @@ def runs_of(study: Study, original: Trial) -> list[Trial]:
 
 def winner(study: Study) -> Trial | None:
     """The trial whose recipe wins, once the finals are over. The reference wins a tie."""
-    if proven := [trial for trial in entrants(study) if trial not in runs_of(study, trial)]:
-        return max(proven, key=lambda trial: statistics.fmean(run.score for run in runs_of(study, trial)))
+    # A challenger that failed on a fresh seed is out. The reference stays in, on the seeds that it finished.
+    if proven := [trial for trial in entrants(study) if not trial.number or trial not in runs_of(study, trial)]:
+        return max(
+            proven, key=lambda t: statistics.fmean([r.score for r in reruns(study, t) if r.complete] or [t.score])
+        )
     return max((trial for trial in study.searched if trial.complete), key=lambda trial: trial.score, default=None)
 
 

@@ -141,5 +141,6 @@ def _decode(dimension: BaseDistribution, value: Any) -> Any:
     if levels := _levels(dimension):
         return levels[value]
     if isinstance(dimension, FloatDistribution):  # Short numbers make recipes that people can read.
-        return min(max(float(f"{value:.{12 if dimension.step else 4}g}"), dimension.low), dimension.high)
+        digits = 12 if dimension.step else 4 + round(math.log10(dimension.high / (dimension.high - dimension.low)))
+        return min(max(float(f"{value:.{digits}g}"), dimension.low), dimension.high)
     return value

@@ -192,7 +192,8 @@ class State:
             case Halted():
                 self.halted = event.reason
             case Revived():
-                self.halted = None
+                if study is next(iter(self.studies.values())):  # Halts are recorded there, and studies replay in turn.
+                    self.halted = None
                 for trial in study.trials:
                     if trial.failure and not trial.failure.diverged:
                         trial.failure, trial.deaths, trial.losses, study.closed_under = None, 0, 0, None

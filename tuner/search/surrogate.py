@@ -5,6 +5,7 @@ the progress as if it could be chosen. Here one fit serves a whole batch, and ca
 they would score at the end of their training.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from optuna import Study
 from optuna._gp import gp
 from optuna._gp.search_space import SearchSpace
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.samplers import GPSampler
 from optuna.trial import FrozenTrial, TrialState
 
@@ -57,9 +58,10 @@ class RungSampler(GPSampler):
                 return params
         elif params := self._first_untried(self._around(self._start, 64, _NEIGHBOURHOOD)):
             return params
-        while not (params := self._first_untried(self._anywhere(256))):
-            pass  # The caller asks only while some point is untried.
-        return params
+        for _ in range(20):
+            if params := self._first_untried(self._anywhere(256)):
+                return params
+        return self._space.get_unnormalized_param(self._anywhere(1)[0])
 
     def _by_promise(self, observed: list[FrozenTrial], pending: Points) -> Points:
         """Candidates, best first. Trials in flight count as seen, which moves a batch apart."""
@@ -120,11 +122,17 @@ class RungSampler(GPSampler):
         return {}
 
     def _identity(self, params: dict[str, Any]) -> tuple[Any, ...]:
-        values = [params[name] for name in self._dimensions][:-1]
-        return tuple(f"{value:.3g}" if isinstance(value, float) else value for value in values)
+        """Continuous values within a thousandth of their range count as the same."""
+        pairs = [(params[name], dimension) for name, dimension in self._dimensions.items()][:-1]
+        return tuple(_thousandths(value, d) if isinstance(d, FloatDistribution) else value for value, d in pairs)
 
     def _encode(self, rows: list[dict[str, Any]]) -> Points:
         return self._space.get_normalized_params(rows, rows)  # type: ignore[arg-type]
+
+
+def _thousandths(value: float, dimension: FloatDistribution) -> int:
+    low, here, high = (math.log(x) if dimension.log else x for x in (dimension.low, value, dimension.high))
+    return round((here - low) / (dimension.step or (high - low) / 1000))
 
 
 def _warped(scores: list[float]) -> NDArray[np.float64]:

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Written by `tuner launch slurm`. You can edit it and submit it again with sbatch.
+# Written by `tuner launch slurm`.
 {% for line in directives %}
 #SBATCH {{ line }}
 {% endfor %}
