@@ -1,5 +1,4 @@
 # Endo-LMSPEC as in the baseline row of the paper's Table 1. Every other recipe starts from this one.
-base: null
 seed: 0
 model: {name: lmspec}
 loss: {alpha: 0.25, beta: 0.25, gamma: 1.0, delta: 0.25}

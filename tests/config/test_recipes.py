@@ -98,6 +98,11 @@ def test_any_start_epoch_is_accepted_without_a_discriminator(off):
     assert not load_recipe("baseline", {"discriminator.start_epoch": 99, **off}).adversarial
 
 
+def test_an_empty_base_is_the_default(tmp_path):
+    (tmp_path / "r.yaml").write_text("base:\nloss: {gamma: 0}")
+    assert load_recipe(tmp_path / "r.yaml") == load_recipe("lmspec")
+
+
 def test_set_reads_values_as_yaml():
     settings = parse_assignments(["phase1.lr=1e-3", "early_stopping.patience = 3", "model.name=compact"])
     recipe = load_recipe("baseline", settings)

@@ -21,14 +21,14 @@ def locate(kind: str, name: str | Path, beside: Path = Path()) -> Path:
         return BUILTIN[kind] / f"{name}.yaml"
     if (path := beside / Path(name).expanduser()).exists():
         return path
-    raise InputError(f"{name} is not a file, and is an {unknown(f'built-in {kind}', str(name), builtin_names(kind))}")
+    raise InputError(unknown(f"file or built-in {kind}", str(name), builtin_names(kind)))
 
 
 def resolve_base(content: Settings, source: object, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
     """The full content of a recipe: its base's, with its own keys laid over that."""
-    base = content.get("base", "baseline")
+    base = content.get("base") or "baseline"
     own = {key: value for key, value in content.items() if key != "base"}
-    if base is None:
+    if chain and chain[-1] == locate("recipe", "baseline").resolve():
         return merged({}, own, source)
     try:
         path = locate("recipe", str(base), beside).resolve()
