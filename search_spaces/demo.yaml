@@ -9,7 +9,7 @@ recipe:
   early_stopping: {patience: 3, min_delta: 0.0002}
 search:
   loss.alpha: {low: 0.01, high: 0.5, log: true}
-  loss.beta: {low: 0.2, high: 3, log: true}
+  loss.beta: {low: 0.03, high: 2, log: true}
   loss.gamma: {low: 0.3, high: 4, log: true}
   loss.delta: {low: 1e-4, high: 1e-2, log: true}
   phase1.lr: {low: 3e-4, high: 4e-3, log: true}

@@ -80,3 +80,11 @@ def test_i10_a_mistake_is_named_and_nothing_starts(text, parts, tmp_path, data):
 def test_i9_quoted_choices_are_numbers(tmp_path):
     (tmp_path / "s.yaml").write_text("search: {phase1.lr: ['1e-4', 2e-4]}")
     assert load_space(tmp_path / "s.yaml").search["phase1.lr"].choices == (0.0001, 0.0002)
+
+
+@pytest.mark.parametrize("name", ["paper", "quick", "demo"])
+def test_a_built_in_spaces_reference_lies_inside_it(name):
+    space = load_space(name)
+    for key, d in space.search.items():
+        value = space.studies["over"].base.settings()[key]
+        assert value in d.choices if d.choices else d.low <= value <= d.high, key
