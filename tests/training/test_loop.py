@@ -17,7 +17,7 @@ from tuner.model.networks import build_generator
 from tuner.model.pixels import to_float
 from tuner.training import loop
 from tuner.training.checkpoint import saved_epochs
-from tuner.training.engine import scored_weights
+from tuner.training.engine import Engine, scored_weights
 from tuner.training.loop import State, Trainer
 from tuner.training.patches import plan_epoch
 from tuner.training.step import Step, Terms, paired_loss
@@ -187,3 +187,14 @@ def test_the_loss_can_be_compiled_as_one_graph_as_it_is_on_a_gpu(settings):
     arguments = generator, pairs, torch.ones(5), Terms(pyramid=True, colour=True, adversarial=False)
     compiled = torch.compile(paired_loss, backend="eager", dynamic=False, fullgraph=True)
     assert compiled(*arguments)[0].item() == pytest.approx(paired_loss(*arguments)[0].item())
+
+
+def test_a_training_goes_on_uncompiled_if_compiling_fails():
+    def no_compiler(graph, inputs):
+        raise RuntimeError("no C compiler")
+
+    engine = Engine(tiny_recipe().model, CPU)
+    engine._step.paired_loss = torch.compile(paired_loss, backend=no_compiler, fullgraph=True)
+    with pytest.warns(UserWarning, match="without torch.compile"):
+        engine.rehearse(Terms(False, False, False), torch.randint(255, (1, 2, 32, 32, 3)).byte())
+    assert engine._step.paired_loss is paired_loss

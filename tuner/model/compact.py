@@ -1,13 +1,12 @@
 """The real-time generator: tone curves predicted at 1/8 resolution, then a light touch-up at 1/2."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tuner.model.generator import Generator
+from tuner.model.generator import Generator, is_fixed
 from tuner.model.unet import Convolution, UNet, as_features, as_image, convolution
 
 # CPU and GPU kernels work on 16 channels at a time, so 24 would cost as much as 32.
@@ -80,13 +79,11 @@ def _from_blocks(blocks: Tensor) -> Tensor:
 
 def _at_usual_scale(height: int, width: int) -> list[int]:
     """The size at which the U-Net sees a frame. HD and 4K frames are reduced further, to look as 512-pixel ones do."""
-    extremes: Any = (torch.sym_max, torch.sym_min) if torch.compiler.is_exporting() else (max, min)
-    larger, smaller = extremes
-    factor = larger(1, (smaller(height, width) + 32) // 64)
+    factor = max(1, (min(height, width) + 32) // 64)
     return [(side + 8 * factor - 1) // (8 * factor) * 8 for side in (height, width)]
 
 
 def _resized(x: Tensor, size: Sequence[int]) -> Tensor:
-    if not torch.compiler.is_exporting() and list(x.shape[2:]) == list(size):
+    if is_fixed(x) and list(x.shape[2:]) == list(size):
         return x
     return functional.interpolate(x, list(size), mode="bilinear")

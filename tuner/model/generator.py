@@ -10,6 +10,11 @@ from torch.nn.functional import pad
 from tuner.model.pyramid import enlarged_levels
 
 
+def is_fixed(image: Tensor) -> bool:
+    """False while exporting for any size. In torch 2.11, `is_exporting` is also True under `torch.compile`."""
+    return isinstance(image.shape[-1], int)
+
+
 class Generator(nn.Module, ABC):
     """Maps N × 3 × H × W float32 images, 0 to 1, to corrected ones."""
 
@@ -42,7 +47,7 @@ class Generator(nn.Module, ABC):
     def _cropped(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
         height, width = image.shape[-2:]
         right, below = ((side + self.multiple - 1) // self.multiple * self.multiple - side for side in (width, height))
-        if not torch.compiler.is_exporting() and not (right or below):
+        if is_fixed(image) and not (right or below):
             return self.correct(image)
         output, stages = self.correct(pad(image, [0, right, 0, below], "replicate"))
         cropped = [stage[..., : height // scale, : width // scale] for stage, scale in zip(stages, (4, 2, 1))]

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -79,20 +80,22 @@ class Engine:
             if terms.adversarial:
                 self._d.update()
 
-        def rehearse(pairs: Tensor) -> None:
-            try:
-                replace(self._step, loss_sum=torch.zeros_like(self._step.loss_sum))(pairs, terms)
-            except torch._dynamo.exc.BackendCompilerFailed as error:  # Compute nodes often have no C compiler.
-                warnings.warn(f"Training without torch.compile, which failed: {error.inner_exception}", stacklevel=1)
-                self._step.paired_loss = paired_loss
-                rehearse(pairs)
-
         self._g.lr.fill_(lr)
         self._d.lr.fill_(discriminator_lr)
         if self.graphs is None:
             step(batch)
         else:
-            self.graphs.run(terms, batch, rehearse, step)
+            self.graphs.run(terms, batch, partial(self.rehearse, terms), step)
+
+    def rehearse(self, terms: Terms, batch: Tensor) -> None:
+        """Compute a batch's gradients, which compiles what needs it, and change no state."""
+        try:
+            replace(self._step, loss_sum=torch.zeros_like(self._step.loss_sum))(batch, terms)
+        except torch._dynamo.exc.TorchDynamoException as error:  # Compute nodes often have no C compiler.
+            reason = str(error).strip().partition("\n")[0]
+            warnings.warn(f"Training without torch.compile, which failed: {reason}", stacklevel=1)
+            self._step.paired_loss = paired_loss
+            self.rehearse(terms, batch)
 
     def update_average(self, decay: float) -> None:
         self._average.lerp_(self._g.weights, 1 - decay)
