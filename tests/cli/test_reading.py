@@ -11,6 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.support import ROOT, cli, cli_json, run, snapshot
+from tuner.results.creation import reserve
 
 
 @pytest.mark.parametrize("command", ["--help", "status", "trials", "best", "export --subset over"])
@@ -102,3 +103,8 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout(data, tmp_pat
     )
     found = run("-c", script, python=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}).stdout.split()
     assert found == [str(site / "tuner/config/space_file.py"), "ablation", "compact", "demo", "paper", "quick"]
+
+
+def test_a_sweep_that_is_still_queued_says_so(tmp_path):
+    reserve(tmp_path)
+    assert "has not started" in cli("status", tmp_path, code=2).stderr

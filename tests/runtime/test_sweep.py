@@ -56,7 +56,7 @@ def test_f8_the_exported_recipe_trains_the_champions_weights_which_are_its_peaks
     for name in ("model.safetensors", "scores.json"):
         assert (tmp_path / "m" / name).read_bytes() == (finished / "champions" / subset / name).read_bytes()
 
-    history = cli_json("trials", finished, "--subset", subset, "--trial", champion["trial"], "--format", "json")
+    history = cli_json("trials", finished, "--subset", subset, "--trial", champion["rerun"], "--format", "json")
     assert champion["validation_ssim"] == max(epoch["validation_ssim"] for epoch in history)
     scores = cli_json("evaluate", champion["model"], "--data", data, "--split", "validation", "--json").values()
     assert sum(each["ssim"] for each in scores) / len(scores) == pytest.approx(champion["validation_ssim"], abs=1e-4)

@@ -18,9 +18,13 @@ from tuner.errors import InputError
 def status(folder: Path, as_json: bool, watch: bool) -> None:
     """Show where a sweep stands."""
     from tuner.cli.progress import showing_status, status_text
-    from tuner.results.folder import SweepFolder
+    from tuner.results.folder import SweepFolder, is_waiting
     from tuner.results.status import read_status
 
+    if watch and is_waiting(folder):
+        note("Waiting for the sweep to start…")
+        while is_waiting(folder):
+            time.sleep(2)
     sweep = SweepFolder.open(folder)
     now = read_status(sweep)
     if watch:

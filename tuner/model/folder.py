@@ -31,6 +31,9 @@ class Card:
     data_fingerprint: str
     weights_digest: str
     trial: int | None = None
+    """The trial whose recipe won."""
+    rerun: int | None = None
+    """Its rerun on a fresh seed that trained these weights, if there were finals."""
     provisional: bool = False
     notes: list[str] = field(default_factory=list)
     verdict: dict[str, Any] | None = None
@@ -55,6 +58,7 @@ class SavedModel:
         card = self.card
         return {
             "trial": card.trial,
+            "rerun": card.rerun,
             "validation_ssim": card.validation_ssim,
             "model": str(self.model),
             "recipe": self.recipe.model_dump(),

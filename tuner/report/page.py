@@ -81,7 +81,8 @@ def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, ima
 
 
 def _examples(folder: SweepFolder, study: Study, champion: SavedModel | None) -> "list[Example] | str":
-    trial = next((t for t in study.champions if champion and t.number == champion.card.trial), None)
+    number = champion and (champion.card.rerun or champion.card.trial)
+    trial = next((trial for trial in study.champions if trial.number == number), None)
     if trial is None or trial.test is None:
         return "Test frames are shown once the study has finished with a champion."
     from tuner.report.gallery import examples

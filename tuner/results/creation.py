@@ -16,10 +16,9 @@ from tuner.data.pair import SPLITS
 from tuner.errors import InputError
 from tuner.files import require_unused, write_file
 from tuner.formats import FORMAT
-from tuner.results.folder import MANIFEST, DataRecord, Manifest, SweepFolder
+from tuner.results.folder import MANIFEST, RESERVED, DataRecord, Manifest, SweepFolder
 from tuner.search.events import Limits
 
-RESERVED = ".reserved"
 OWN_NAMES = ("slurm", "logs", "data", "pairs.json")
 """What a launcher, the demo or a start that was cut short may have put into a folder that has no sweep yet."""
 

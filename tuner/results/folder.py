@@ -13,6 +13,12 @@ from tuner.files import write_file
 from tuner.formats import require_known_format
 
 MANIFEST = "sweep.yaml"
+RESERVED = ".reserved"
+"""Marks a folder in which a sweep is about to start."""
+
+
+def is_waiting(path: Path) -> bool:
+    return (path / RESERVED).exists() and not (path / MANIFEST).exists()
 
 
 class DataRecord(Schema):
@@ -38,6 +44,8 @@ class SweepFolder:
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        if is_waiting(path):
+            raise InputError(f"The sweep in {path} has not started. If it was launched, see squeue and {path}/slurm.")
         if not (path / MANIFEST).is_file():
             raise InputError(f"{path} is not a sweep folder: it has no {MANIFEST}.")
         content = read_yaml(path / MANIFEST)

@@ -24,6 +24,7 @@ def promote(folder: SweepFolder, state: State, study: Study) -> None:
         return
     finished, recipe = finals.is_finished(state, study), folder.recipe(study.name, trial.params)
     scores = trial.test.scores if trial.test and trial.test.as_champion else None
+    is_rerun = trial.birth.role == "final"
     card = Card(
         subset=cast(Subset, study.name),
         validation_ssim=trial.best.score,
@@ -31,7 +32,8 @@ def promote(folder: SweepFolder, state: State, study: Study) -> None:
         hardware=trial.hardware,
         data_fingerprint=folder.manifest.data.fingerprint,
         weights_digest=trial.best.weights.removesuffix(".safetensors").rpartition("-")[2],
-        trial=trial.number,
+        trial=trial.birth.origin if is_rerun else trial.number,
+        rerun=trial.number if is_rerun else None,
         provisional=not finished,
         notes=model_notes(recipe, trial.best.epoch, scores) if trial.complete else [],
         verdict=asdict(judge(study)) if finished else None,

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 
 from tuner.errors import DamagedError, RunError, counted
+from tuner.files import PARTIAL, remove
 from tuner.results.folder import SweepFolder
 from tuner.results.promotion import promote
 from tuner.results.retention import Retention
@@ -93,6 +94,8 @@ class Driver:
 
     def sweep_up(self) -> None:
         """With no worker alive, also remove the files that the journal never came to name."""
+        for scratch in self._folder.path.glob(f"champions/{PARTIAL}*"):
+            remove(scratch)
         self._retention = Retention(self._folder.checkpoints, self._folder.space.checkpoint_cap_gb * 1e9, self.state)
         self.tidy()
 

@@ -89,11 +89,8 @@ def resume_sweep(path: Path, data: Path | None, run: Run) -> None:
 def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> None:
     with run.stop.on_signals(), ExitStack() as ray_session:
         # A cluster that turns out to be unfit must leave nothing changed, so it is met before anything is written.
-        crew = (
-            ray_session.enter_context(mustered(folder, dataset, run.address, run.demand, run.runner))
-            if run.address
-            else None
-        )
+        muster = mustered(folder, dataset, run.address, run.demand, run.runner)
+        crew = ray_session.enter_context(muster) if run.address else None
         if crew is None and run.demand != Demand():
             local_capacity(run.demand)
         creation.write_folder(folder, dataset)
@@ -102,8 +99,7 @@ def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> Non
             try:
                 if not driver.is_done:
                     run.stop.check()
-                    crew = crew or ray_session.enter_context(mustered(folder, dataset, None, run.demand, run.runner))
-                    _work(driver, crew, folder, lease, run, streams)
+                    _work(driver, crew or ray_session.enter_context(muster), folder, lease, run, streams)
             except OSError as error:
                 raise RunError(described(error)) from None
             finally:

@@ -130,10 +130,9 @@ def _proposals_left(study: Study, room: float) -> float:
         return 0 if any(not trial.failure for trial in study.trials) else min(1, left)
     if room == math.inf:
         return left
-    early = {key: dimension for key, dimension in problem.dimensions.items() if key not in problem.late}
     late_points = sampler.untried({key: problem.dimensions[key] for key in problem.late}, []) - 1
     forks = min(int(FORK_SHARE * (room + len(study.having("proposal", "fork")))), late_points)
-    return min(left, room - max(0, forks - len(study.having("fork")))) if early else 0
+    return min(left, room - max(0, forks - len(study.having("fork"))))
 
 
 def _fork(study: Study, budget: Budget, room: float, batch: int) -> Decisions:
@@ -146,7 +145,7 @@ def _fork(study: Study, budget: Budget, room: float, batch: int) -> Decisions:
     else:
         early_leaders = [trial for trial in _waiting(study, study.problem.finalists) if trial.position < rung]
         on_their_way = any(trial.pending and trial.position < rung for trial in study.trials)
-        due = 0 if on_their_way or (early_leaders and budget.to_explore == math.inf) else batch
+        due = 0 if on_their_way or early_leaders else batch
     late = {key: study.problem.dimensions[key] for key in study.problem.late}
     parent = next((p for p in parents if sampler.untried(late, sampler.siblings(study, p))), None) if due > 0 else None
     if parent is None:

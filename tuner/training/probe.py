@@ -24,26 +24,28 @@ class Speeds:
 def probe(trainer: Trainer, recipe: Recipe, dataset: Dataset, subset: str, seconds: float = 1.5) -> Speeds:
     """Each kind of step is warmed up, and then timed for about `seconds`."""
     torch.set_num_threads(1)
-    engine, rates = trainer.engine(recipe), []
+    engine = trainer.engine(recipe)
     engine.start_phase(recipe, None)
     engine.start_discriminator(recipe.seed)
-    kinds = [(1, False), (2, False), (2, True)][: 1 + bool(recipe.phase2.epochs) + recipe.adversarial]
-    for number, adversarial in kinds:
+
+    def pixel_rate(number: int, adversarial: bool) -> float:
         phase, terms = (recipe.phase1, recipe.phase2)[number - 1], Terms.of(recipe.loss, adversarial)
         plan = plan_epoch(dataset.store, dataset.rows(subset, "train"), recipe, number, 0)
 
         def timed(steps: int) -> float:
             start = time.perf_counter()
             engine.start_epoch(recipe.loss)
-            for batch in trainer.frames.batches(plan[torch.arange(steps).numpy() % len(plan)], phase.patch):  # noqa: B023
-                engine.train(batch, terms, phase.lr, recipe.discriminator.lr)  # noqa: B023
+            for batch in trainer.frames.batches(plan.take(range(steps), 0, mode="wrap"), phase.patch):
+                engine.train(batch, terms, phase.lr, recipe.discriminator.lr)
             engine.end_epoch(averaged=False)
             return (time.perf_counter() - start) / steps
 
         timed(1)
         each = timed(1)
-        rates.append(phase.batch_size * phase.patch**2 / (each if each > seconds else timed(int(seconds / each))))
+        return phase.batch_size * phase.patch**2 / (each if each > seconds else timed(int(seconds / each)))
 
+    kinds = [(1, False), (2, False), (2, True)][: 1 + bool(recipe.phase2.epochs) + recipe.adversarial]
+    rates = [pixel_rate(*kind) for kind in kinds]
     held_out = dataset.rows(subset, "validation")[: 16 if trainer.hardware.is_gpu else 4 * trainer.hardware.threads]
     for _ in range(2):
         start = time.perf_counter()
