@@ -15,7 +15,7 @@ from tuner.files import require_unused
 from tuner.lease import live_holder
 from tuner.model.folder import CARD, HISTORY
 from tuner.results import creation
-from tuner.results.folder import MANIFEST, SweepFolder
+from tuner.results.folder import MANIFEST, RESERVED, SweepFolder
 from tuner.runtime.capacity import Demand
 from tuner.runtime.slurm_script import FOLDER, Request, require_slurm, submit
 from tuner.search.events import Limits
@@ -63,7 +63,7 @@ def launch(script: str, folder: Path, name: str) -> tuple[str, Path]:
         return submit(script, folder)
     except InputError:
         if is_new:
-            (folder / creation.RESERVED).unlink(missing_ok=True)
+            (folder / RESERVED).unlink(missing_ok=True)
             with suppress(OSError):
                 (folder / FOLDER).rmdir()
                 folder.rmdir()
