@@ -14,7 +14,9 @@ from tuner.search.state import Study
 def verdicts(tmp_path, seeds, seed_luck, image_luck, gain=0.0, sweeps=600):
     """Finals among three challengers and the reference. A seed's luck shows on validation and on test alike."""
     recipe = {"phase1.epochs": 1, "phase2.epochs": 0}
-    problem = problems(tmp_path, recipe=recipe, search=RATE, finals={"candidates": 3, "seeds": seeds or 2})["over"]
+    problem = problems(
+        tmp_path, recipe=recipe, search=RATE, finals={"candidates": 3, "seeds": seeds} if seeds else None
+    )["over"]
     random, outcomes = np.random.default_rng(0), Counter()
     for _ in range(sweeps):
         study, tests = Study("over", problem), {}

@@ -50,6 +50,7 @@ def test_f1_f12_a_signal_stops_the_sweep_and_leaves_no_process(number, code, dat
     assert cli_json("status", out, "--json")["state"] == "interrupted"
     if number != signal.SIGKILL:
         assert f"tuner resume '{out}'" in output
+        assert "received at time" not in output
         assert cli_json("best", out, "--json")["over"]["provisional"]
 
 
