@@ -43,7 +43,7 @@ class Sleeper:
                 print(time.time(), file=log)
             time.sleep(self._seconds)
             score = 1 - 0.3 / number - 0.05 * (math.log10(task.recipe.phase1.lr) + 3) ** 2
-            yield Trained(task.job.trial, Epoch(number, number, score, seconds=self._seconds))
+            yield Trained(task.job.trial, Epoch(number, number, score, seconds=self._seconds, weights="none"))
 
 
 def busy_share(scratch, workers, epoch, seconds):

@@ -56,4 +56,5 @@ def test_i15_a_model_that_makes_images_worse_says_so(tmp_path, data):
         "phase1.lr": 1e-9,
     }
     assert "makes overexposed images worse" in cli(*arguments(tmp_path, data, untrained), tmp_path / "m").stderr
-    assert "makes overexposed images worse" in cli("evaluate", tmp_path / "m", "--data", data).stderr
+    notes = cli("evaluate", tmp_path / "m", "--data", data).stderr
+    assert "makes overexposed images worse" in notes and "changes well-exposed frames too" in notes

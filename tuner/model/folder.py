@@ -17,6 +17,7 @@ from tuner.formats import FORMAT, require_known_format
 
 CARD, WEIGHTS, RECIPE, SCORES = "model.json", "model.safetensors", "recipe.yaml", "scores.json"
 HISTORY, SEEN = "training.json", "seen.txt"
+_VISIBLE_CHANGE = 3.0
 
 ImageScores = Mapping[str, Mapping[str, list[float]]]
 """By test set and then by measure, one number an image. `input.psnr` is the uncorrected input's PSNR."""
@@ -131,8 +132,11 @@ def model_notes(recipe: Recipe, best_epoch: int, scores: ImageScores | None) -> 
 
 
 def harm_notes(means: Mapping[str, Any]) -> list[str]:
-    return [
+    notes = [
         f"This model makes {fault}exposed images worse: {' and '.join(worse)} below the uncorrected input's."
         for fault, ours in means.items()
         if (worse := [name.upper() for name in ("psnr", "ssim") if ours[name] < ours["input"][name]])
     ]
+    if (change := max((ours["well_exposed"]["delta_e"] for ours in means.values()), default=0)) > _VISIBLE_CHANGE:
+        notes.append(f"It changes well-exposed frames too, by {change:.1f} CIEDE2000, so keep it to faulty ones.")
+    return notes
