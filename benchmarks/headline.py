@@ -1,5 +1,7 @@
 """Wall clock to a given validation SSIM: the product against a stock sweep, each from the start of its process.
 
+This script has never been run.
+
 Usage: headline.py DATA [--subset S] [--seeds N] [--workers N] [--set KEY=VALUE]...
 
 The stock side is baseline.py's training under `OptunaSearch` and `ASHAScheduler`, with warm workers, the same
