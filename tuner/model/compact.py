@@ -32,7 +32,6 @@ class _WholeFrame(nn.Module):
 
 class Compact(Generator):
     multiple = 64
-    lightness = 2
 
     def __init__(self, identity_start: bool) -> None:
         super().__init__()

@@ -20,8 +20,6 @@ class Generator(nn.Module, ABC):
 
     multiple: int
     """Sides are padded to a multiple of this, by repeating the edge."""
-    lightness = 1
-    """How many times more pixels than the paper's generator it can take in the same memory."""
 
     @abstractmethod
     def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:

@@ -21,7 +21,7 @@ class Hardware:
     precision: str
     threads: int
     piece_pixels: int
-    """A batch is processed in pieces of at most this many pixels, or one patch. A light generator takes more."""
+    """A batch is processed in pieces of at most this many pixels, or one patch."""
 
     @classmethod
     def detect(cls, threads: int | None = None) -> "Hardware":
@@ -34,7 +34,7 @@ class Hardware:
         if precision not in _PRECISIONS:
             raise InputError(f"TUNER_PRECISION should be bfloat16 or float32, but it is {precision!r}.")
         _keep_freed_memory()
-        return cls(device, precision, threads or min(usable_cores(), 16), 2**21 if device.type == "cuda" else 2**16)
+        return cls(device, precision, threads or min(usable_cores(), 16), 2**21 if device.type == "cuda" else 2**17)
 
     @property
     def is_gpu(self) -> bool:

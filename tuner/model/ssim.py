@@ -8,6 +8,8 @@ from torch.nn import functional
 
 _C1, _C2 = 0.01**2, 0.03**2
 WINDOW = 11
+_STRIP_ROWS = 32
+"""A CPU scores a frame in strips, whose twelve maps stay in its cache."""
 
 
 def _box_sum(x: Tensor) -> Tensor:
@@ -53,15 +55,23 @@ def gaussian_ssim(x: Tensor, y: Tensor) -> Tensor:
     if min(x.shape[-2:]) < WINDOW:
         margins = [0, max(0, WINDOW - x.shape[-1]), 0, max(0, WINDOW - x.shape[-2])]
         x, y = (functional.pad(image, margins, "replicate") for image in (x, y))
+    height, width = (side - WINDOW + 1 for side in x.shape[-2:])
     taps = torch.exp(-((torch.arange(WINDOW, device=x.device) - WINDOW // 2) ** 2) / (2 * 1.5**2))
     taps = (taps / taps.sum()).expand(12, 1, 1, WINDOW)
+    rows = height if x.is_cuda else _STRIP_ROWS
+    strips = (slice(top, top + rows + WINDOW - 1) for top in range(0, height, rows))
+    return torch.stack([_summed_ssim(x[:, :, s], y[:, :, s], taps) for s in strips]).sum(0) / (3 * height * width)
+
+
+def _summed_ssim(x: Tensor, y: Tensor, taps: Tensor) -> Tensor:
     # The variance of the difference is small where the score is high, so float32 loses little in this form.
-    difference = x - y
-    maps = torch.cat([x, y, difference * difference, x * y], 1)
+    maps = torch.cat([x, y, (x - y).square_(), x * y], 1)
     if not maps.is_cuda:  # On a GPU the planar kernel is the one that does not round to TF32.
         maps = maps.contiguous(memory_format=torch.channels_last)
-    maps = functional.conv2d(functional.conv2d(maps, taps, groups=12), taps.mT, groups=12).contiguous()
+    maps = functional.conv2d(functional.conv2d(maps, taps.mT, groups=12), taps, groups=12).contiguous()
     mean_x, mean_y, differences, products = maps.chunk(4, 1)
-    cross, gap = mean_x * mean_y, (mean_x - mean_y).square()
-    luminance, structure = 2 * cross + _C1, 2 * (products - cross) + _C2
-    return (luminance * structure / ((luminance + gap) * (structure + differences - gap))).mean((1, 2, 3))
+    cross, gap = mean_x * mean_y, (mean_x - mean_y).square_()
+    structure, luminance = products.sub_(cross).add_(_C2 / 2), cross.add_(_C1 / 2)
+    agreement = luminance * structure
+    total = luminance.add_(gap, alpha=0.5).mul_(structure.add_(differences.sub_(gap), alpha=0.5))
+    return agreement.div_(total).sum((1, 2, 3))

@@ -4,10 +4,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tuner.model.generator import is_fixed
+
+
+def _on_cpu(x: Tensor) -> bool:
+    """Whether the forms that suit a CPU apply. An exported graph keeps the usual operators."""
+    return x.is_cpu and is_fixed(x)
+
 
 def as_features(image: Tensor, layer: nn.Module) -> Tensor:
     """Cast a float32 image to the precision and the memory format in which `layer` computes."""
-    return image.to(next(layer.parameters()).dtype, memory_format=torch.channels_last)
+    return image.to(next(layer.parameters()).dtype).contiguous(memory_format=torch.channels_last)
 
 
 def as_image(features: Tensor) -> Tensor:
@@ -28,6 +35,34 @@ class Convolution(nn.Conv2d):
         return y[:, : self.out_channels]
 
 
+class _Upsampling(nn.ConvTranspose2d):
+    """A 2 × 2 transposed convolution and a ReLU.
+
+    A CPU computes it as a 1 × 1 convolution to four times the channels, whose gradient takes a quarter of the time.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 2, 2)
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        if not _on_cpu(input):
+            return super().forward(input).relu_()
+        assert self.bias is not None
+        count, inputs, height, width = input.shape
+        weight = self.weight.permute(2, 3, 1, 0).reshape(-1, inputs, 1, 1)
+        blocks = functional.conv2d(input, weight, self.bias.repeat(4)).relu_().permute(0, 2, 3, 1)
+        rows = blocks.unflatten(3, (2, -1)).transpose(2, 3)
+        return rows.reshape(count, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
+
+
+def _pooled(x: Tensor) -> Tensor:
+    if x.requires_grad or not _on_cpu(x):
+        return functional.max_pool2d(x, 2)
+    # `max_pool2d` also records where each maximum was, which takes longer than finding it.
+    rows = torch.maximum(x[:, :, ::2], x[:, :, 1::2])
+    return torch.maximum(rows[..., ::2], rows[..., 1::2])
+
+
 def convolution(inputs: int, outputs: int) -> list[nn.Module]:
     return [Convolution(inputs, outputs, 3, padding=1), nn.LeakyReLU(0.2, inplace=True)]
 
@@ -44,17 +79,17 @@ class UNet(nn.Module):
         upward = widths[::-1]
         self.down = nn.ModuleList(map(_level, [inputs, *widths], widths))
         self.bottom = bottom or nn.Identity()
-        self.up = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, 2) for coarse, fine in zip(upward, upward[1:]))
+        self.up = nn.ModuleList(map(_Upsampling, upward, upward[1:]))
         self.merge = nn.ModuleList(_level(2 * width, width) for width in upward[1:])
         self.head = Convolution(widths[0], outputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         skips: list[Tensor] = []
         for level in self.down:
-            x = level(functional.max_pool2d(x, 2) if skips else x)
+            x = level(_pooled(x) if skips else x)
             skips.append(x)
         x = self.bottom(skips.pop())
         for up, merge in zip(self.up, self.merge):
-            x = merge(torch.cat([up(x).relu_(), skips.pop()], 1))
+            x = merge(torch.cat([up(x), skips.pop()], 1))
         features: Tensor = self.head(x)
         return features

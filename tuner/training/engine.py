@@ -50,7 +50,7 @@ class Engine:
 
     def halve_pieces(self, side: int) -> bool:
         """Use less memory from now on. False if a piece is a single patch already."""
-        if self.hardware.piece_pixels * self.generator.lightness < 2 * side * side:
+        if self.hardware.piece_pixels < 2 * side * side:
             return False
         self._step.hardware = replace(self.hardware, piece_pixels=self.hardware.piece_pixels // 2)
         self.graphs = Graphs() if self.hardware.is_gpu else None

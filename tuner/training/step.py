@@ -66,7 +66,7 @@ class Step:
     paired_loss: Callable[..., tuple[Tensor, Tensor]] = paired_loss
 
     def __call__(self, batch: Tensor, terms: Terms) -> None:
-        piece = max(1, self.hardware.piece_pixels * self.generator.lightness // batch.shape[-2] ** 2)
+        piece = max(1, self.hardware.piece_pixels // batch.shape[-2] ** 2)
         if terms.adversarial:
             groups = batch.split(max(1, piece // NORM_GROUP) * NORM_GROUP)
             results = (result for group in groups for result in self._adversarial(group, piece, len(batch), terms))
