@@ -1,10 +1,14 @@
 """The U-Net from which both generators are built."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tuner.model.generator import is_fixed
+
+_SLOPE = 0.2
 
 
 def _on_cpu(x: Tensor) -> bool:
@@ -63,8 +67,28 @@ def _pooled(x: Tensor) -> Tensor:
     return torch.maximum(rows[..., ::2], rows[..., 1::2])
 
 
+class _Activated(Convolution):
+    """A 3 × 3 convolution and a leaky ReLU, which oneDNN does in one pass when no gradient is wanted."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or not _on_cpu(input) or not _has_one_dnn(input.dtype):
+            return functional.leaky_relu(super().forward(input), _SLOPE, inplace=True)
+        fused: Tensor = torch.ops.mkldnn._convolution_pointwise(
+            input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1, "leaky_relu", [_SLOPE], ""
+        )
+        return fused
+
+
+@cache
+def _has_one_dnn(dtype: torch.dtype) -> bool:
+    return torch.backends.mkldnn.is_available() and (
+        dtype == torch.float32 or dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
 def convolution(inputs: int, outputs: int) -> list[nn.Module]:
-    return [Convolution(inputs, outputs, 3, padding=1), nn.LeakyReLU(0.2, inplace=True)]
+    """Stored weights are named by their place in a sequence, where each convolution takes two."""
+    return [_Activated(inputs, outputs, 3, padding=1), nn.Identity()]
 
 
 def _level(inputs: int, outputs: int) -> nn.Module:
