@@ -71,7 +71,7 @@ def test_no_epoch_is_lost_or_counted_twice_the_limits_hold_and_the_sweep_ends(se
             )
             trained[job.study, job.trial] += 1
         ledger.record(job.study, event)
-        if not (isinstance(event, Trained) and trial.pending):
+        if not (isinstance(event, Trained) and trial.short_of(job.until)):
             ledger.release(job)
             running.remove(job)
 

@@ -19,7 +19,7 @@ def promote(folder: SweepFolder, state: State, study: Study) -> None:
     """Raises `DamagedError` if the champion's weights are needed and lost."""
     target, trial = folder.champion(study.name), finals.champion(state, study)
     if trial is None or trial.best is None:
-        if not any(other.pending for other in study.trials):
+        if not study.busy:
             remove(target)
         return
     finished, recipe = finals.is_finished(state, study), folder.recipe(study.name, trial.params)

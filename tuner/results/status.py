@@ -52,7 +52,7 @@ def trial_state(state: State, study: Study, trial: Trial, live: bool) -> str:
     if trial.complete:
         return "complete"
     if trial.pending:
-        return "running" if live else "paused"
+        return "running" if live and not trial.rests else "paused"
     return "pruned" if state.is_closed(study) else "paused"
 
 

@@ -128,7 +128,7 @@ class Pool:
 
     def _unfinished(self, task: Task) -> bool:
         trial = self._driver.trial_of(task)
-        return trial.pending if isinstance(task.job, Train) else not trial.test
+        return trial.short_of(task.job.until) if isinstance(task.job, Train) else not trial.test
 
     def activity(self) -> list[dict[str, Any]]:
         rows = []

@@ -62,7 +62,7 @@ def unscored(study: Study) -> list[tuple[Trial, bool]]:
 
 
 def is_finished(state: State, study: Study) -> bool:
-    if not state.is_closed(study) or any(trial.pending for trial in study.trials):
+    if not state.is_closed(study) or study.busy:
         return False
     return next_rerun(study) is None and not unscored(study)
 

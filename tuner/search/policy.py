@@ -14,6 +14,9 @@ from tuner.search.state import State, Study, Trial
 FORK_SHARE = 1 / 4
 """The share of the trials that are forks, when both early and late settings are searched."""
 
+REFERENCE_RESTS_FOR = 32
+"""The reference rests at its first rung until this many trials have started, or a worker has nothing else to do."""
+
 Decisions = Sequence[Job | Close]
 
 
@@ -33,7 +36,7 @@ def next_jobs(state: State, workers: int) -> Decisions:
     studies, budget = sorted(state.studies.values(), key=_effort), Budget(state)
     batch = math.ceil(workers / len(studies))
     for study in studies:
-        if jobs := _retry(study):
+        if jobs := _agreed(study, wake=len(study.trials) >= REFERENCE_RESTS_FOR or study.closed_under is not None):
             return jobs
     for study in studies:
         if decisions := _conclude(study) if state.is_closed(study) else _search(state, study, budget, batch):
@@ -51,6 +54,7 @@ def _search(state: State, study: Study, budget: Budget, batch: int) -> Decisions
         or _fork(study, budget, room, batch)
         or _start(study, budget, room, batch)
         or _finish_leaders(study, budget, spend_the_rest=room > 0 and budget.to_explore < math.inf)
+        or _agreed(study, wake=True)
         or _control(state, study)
         or _close(study)
     )
@@ -60,18 +64,22 @@ def _effort(study: Study) -> int:
     return study.epochs + sum(trial.until - trial.position for trial in study.trials if trial.pending)
 
 
-def _busy(study: Study) -> bool:
-    return any(trial.pending for trial in study.trials)
+def _agreed(study: Study, *, wake: bool) -> Decisions:
+    """Epochs that are agreed but have no worker: those of an interrupted job, or the rest of the reference.
 
-
-def _retry(study: Study) -> Decisions:
-    return [Train(study.name, t.number, t.until) for t in study.trials if t.pending and not t.running][:1]
+    A short search ends with one leader training alone, so the reference is best trained beside it.
+    """
+    for trial in study.trials:
+        if trial.pending and not trial.running and (wake or not trial.rests):
+            will_rest = trial.birth.role == "reference" and trial.position < study.problem.rungs[0]
+            return [_next_rung(study, trial) if will_rest else Train(study.name, trial.number, trial.until)]
+    return []
 
 
 def _listed(study: Study) -> Decisions:
     """The trials that always run to their end: a space's fixed recipes, or else the reference."""
     if not study.problem.fixed:
-        return [born(study, Birth("reference", study.problem.reference), to_end=True)]
+        return [born(study, Birth("reference", study.problem.reference), to_end=False)]
     started = {trial.birth.name for trial in study.trials}
     births = (Birth("fixed", params, name) for name, params in study.problem.fixed.items() if name not in started)
     ready = next((birth for birth in births if not worth_waiting(study, birth)), None)
@@ -171,7 +179,7 @@ def _finish_leaders(study: Study, budget: Budget, *, spend_the_rest: bool) -> De
         *_waiting(study, study.problem.finalists),
         *(t for t in paused if t.score > beaten and t.best and t.best.epoch > t.shared),
     ]
-    if spend_the_rest and not _busy(study):
+    if spend_the_rest and not study.busy:
         worthy += paused
     allowance = budget.to_cash_out(study)
     return [_next_rung(study, trial) for trial in worthy if budget.to_finish(study, trial) <= allowance][:1]
@@ -200,6 +208,6 @@ def _conclude(study: Study) -> Decisions:
         return []
     if birth := finals.next_rerun(study):
         return [born(study, birth, to_end=True)]
-    if _busy(study):
+    if study.busy:
         return []
     return [Score(study.name, t.number, champion) for t, champion in finals.unscored(study) if not t.running][:1]

@@ -11,7 +11,7 @@ from optuna.storages import InMemoryStorage
 
 from tuner.epoch import Epoch
 from tuner.search.events import Failed, Limited, Limits, Scored, Trained, TrialEvent
-from tuner.search.jobs import Job, Score
+from tuner.search.jobs import Job, Score, Train
 from tuner.search.ledger import Ledger
 from tuner.search.policy import is_done
 from tuner.search.problem import Problem
@@ -64,7 +64,7 @@ def simulate(ledger: Ledger, workers: int, curve: Curve, clock: Clock = lambda *
         ledger.record(job.study, event)
         if isinstance(event, Trained):
             yield Moment(now, job.study, ledger.trial_of(job), event.epoch)
-        if ledger.trial_of(job).pending:
+        if isinstance(job, Train) and ledger.trial_of(job).short_of(job.until):
             schedule(job)
         else:
             ledger.release(job)

@@ -53,6 +53,8 @@ class Trial:
     """Known to the driver alone. It is never recorded, so after a restart nothing is running."""
 
     def __post_init__(self) -> None:
+        if self.birth.role == "reference":
+            self.until = self.end
         self.shared = self.birth.inherited[-1].position if self.birth.inherited else 0
         for epoch in self.birth.inherited:
             self._append(epoch)
@@ -80,7 +82,7 @@ class Trial:
     @property
     def pending(self) -> bool:
         """It has epochs to train that are agreed already."""
-        return not self.failure and self.position < self.until
+        return self.short_of(self.until)
 
     @property
     def complete(self) -> bool:
@@ -89,6 +91,14 @@ class Trial:
     @property
     def paused(self) -> bool:
         return not self.failure and self.until <= self.position < self.end
+
+    @property
+    def rests(self) -> bool:
+        """The reference stops at its first rung, though the rest of its epochs are agreed."""
+        return self.birth.role == "reference" and self.pending and self.position == self.problem.rungs[0]
+
+    def short_of(self, position: int) -> bool:
+        return not self.failure and self.position < position
 
     def epoch_at(self, position: int) -> Epoch | None:
         return next((epoch for epoch in reversed(self.history) if epoch.position == position), None)
@@ -147,6 +157,10 @@ class Study:
     @property
     def looks(self) -> int:
         return len(set(self.champions))
+
+    @property
+    def busy(self) -> bool:
+        return any(trial.pending for trial in self.trials)
 
     @property
     def searched(self) -> list[Trial]:
