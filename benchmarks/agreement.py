@@ -1,6 +1,8 @@
-"""Does the fast path train as well as the plain one? Both train the paper's phase 1 from the same weights and patches.
+"""Does the fast path train as well as the plain one? Both run a whole recipe from the same weights and patches.
 
-Usage: agreement.py DATA [--epochs N] [--seeds N] [--set KEY=VALUE]...
+Usage: agreement.py DATA [--subset S] [--seeds N ...] [--threads N] [--set KEY=VALUE]...
+
+The recipe is that of headline.yaml. `--set model.name=lmspec --set loss.alpha=1` gives the paper's generator.
 """
 
 import argparse
@@ -10,7 +12,8 @@ from pathlib import Path
 import baseline
 import torch
 
-from tuner.config.recipe_file import load_recipe, parse_assignments
+from tuner.config.recipe_file import parse_assignments
+from tuner.config.space_file import load_space
 from tuner.data.dataset import load_dataset
 from tuner.model.hardware import Hardware
 from tuner.model.pixels import to_float
@@ -19,30 +22,38 @@ from tuner.training.loop import State, Trainer
 from tuner.training.patches import plan_epoch
 
 
+def both_paths(trainer, dataset, subset, recipe):
+    """Each path's loss and score, for each epoch."""
+
+    def batches(number, epoch):
+        plan = plan_epoch(dataset.store, dataset.rows(subset, "train"), recipe, number, epoch)
+        return list(map(to_float, trainer.frames.batches(plan, (recipe.phase1, recipe.phase2)[number - 1].patch)))
+
+    fast = [(epoch.loss, epoch.score) for epoch in trainer.epochs(recipe, subset, State(), recipe.epochs)]
+    torch.set_num_threads(trainer.hardware.threads)
+    validation = baseline.paths_of(dataset, subset, "validation")
+    return fast, list(baseline.train(recipe, initial_generator(recipe), batches, validation, trainer.hardware.device))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--epochs", type=int, default=8, help="at most 20, after which the learning rate halves")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--subset", default="under")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--threads", type=int)
     parser.add_argument("--set", action="append", default=[])
     args = parser.parse_args()
-    dataset, hardware = load_dataset(args.data), Hardware.detect()
-    trainer = Trainer(dataset, hardware)
-    for seed in range(args.seeds):
-        recipe = load_recipe("baseline", {"seed": seed} | parse_assignments(args.set))
-        fast = [(epoch.loss, epoch.score) for epoch in trainer.epochs(recipe, "over", State(), args.epochs)]
-
-        torch.set_num_threads(hardware.threads)
-        generator = baseline.Lmspec().to(hardware.device)
-        generator.load_state_dict(initial_generator(recipe))
-        adam, gaps = torch.optim.Adam(generator.parameters(), recipe.phase1.lr), []
-        for epoch, (fast_loss, _) in enumerate(fast):
-            plan = plan_epoch(dataset.store, dataset.rows("over", "train"), recipe, 1, epoch)
-            batches = trainer.frames.batches(plan, recipe.phase1.patch)
-            loss = statistics.fmean(baseline.step(generator, adam, to_float(batch), recipe.loss) for batch in batches)
-            gaps.append(f"{fast_loss / loss - 1:+.2%}")
-        plain = baseline.validate(generator, baseline.paths_of(dataset, "over", "validation"))
-        print(f"seed {seed}: SSIM fast {fast[-1][1]:.4f}, plain {plain:.4f}; losses differ by", *gaps, flush=True)
+    dataset = load_dataset(args.data)
+    trainer = Trainer(dataset, Hardware.detect(args.threads))
+    space = load_space(Path(__file__).with_name("headline.yaml"), parse_assignments(args.set))
+    for seed in args.seeds:
+        fast, plain = both_paths(trainer, dataset, args.subset, space.studies[args.subset].base.changed({"seed": seed}))
+        gaps = [abs(ours / theirs - 1) for (ours, _), (theirs, _) in zip(fast, plain, strict=True)]
+        print(
+            f"seed {seed}: final SSIM {fast[-1][1]:.4f} fast and {plain[-1][1]:.4f} plain; an epoch's losses differ by "
+            f"{statistics.median(gaps):.2%} at the median and {max(gaps):.2%} at most",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -197,28 +197,40 @@ def validate(generator, paths):
     return float(np.mean(scores))
 
 
-def train(recipe, train_paths, validation_paths, device="cpu"):
-    """Yield each epoch's validation SSIM, for a recipe with cosine decay, averaged weights and no discriminator."""
+def loaders(recipe, train_paths):
+    """A function from a phase's number and an epoch to that epoch's batches."""
     torch.manual_seed(recipe.seed)
     random.seed(recipe.seed)
     pairs = [torch.stack([read(path) for path in pair]) for pair in train_paths]
+
+    def loader(number, _):
+        phase = (recipe.phase1, recipe.phase2)[number - 1]
+        patches = Patches(pairs, phase.patch, phase.patches_per_image, recipe.data.identity_share)
+        return torch.utils.data.DataLoader(patches, phase.batch_size, shuffle=True)
+
+    return loader
+
+
+def train(recipe, weights, batches_of, validation_paths, device="cpu"):
+    """Yield each epoch's mean loss and validation SSIM, for a recipe with cosine decay and no discriminator."""
+    assert recipe.schedule.decay == "cosine" and recipe.schedule.warmup and not recipe.adversarial
     generator = GENERATORS[recipe.model.name]().to(device)
+    generator.load_state_dict(weights)
     warmup, decay = recipe.schedule.warmup, recipe.schedule.average
-    for phase in (recipe.phase1, recipe.phase2):
+    for number, phase in enumerate((recipe.phase1, recipe.phase2), 1):
         adam = torch.optim.Adam(generator.parameters(), phase.lr)
         average = torch.optim.swa_utils.AveragedModel(
             generator, avg_fn=lambda old, new, n: old.lerp(new, 1 - min(decay, float((1 + n) / (10 + n))))
         )
-        patches = Patches(pairs, phase.patch, phase.patches_per_image, recipe.data.identity_share)
-        loader = torch.utils.data.DataLoader(patches, phase.batch_size, shuffle=True)
         for epoch in range(phase.epochs):
-            for index, batch in enumerate(loader):
-                done = (epoch + (index + 0.5) / len(loader)) / phase.epochs
+            batches, losses = batches_of(number, epoch), []
+            for index, batch in enumerate(batches):
+                done = (epoch + (index + 0.5) / len(batches)) / phase.epochs
                 cosine = (1 + math.cos(math.pi * max(0, done - warmup) / (1 - warmup))) / 2
                 adam.param_groups[0]["lr"] = phase.lr * min(1, done / warmup) * cosine
-                step(generator, adam, batch.to(device), recipe.loss)
+                losses.append(step(generator, adam, batch.to(device), recipe.loss))
                 average.update_parameters(generator)
-            yield validate(average, validation_paths)
+            yield float(np.mean(losses)), validate(average, validation_paths)
         generator = average.module
 
 

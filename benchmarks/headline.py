@@ -1,13 +1,10 @@
 """Wall clock to a given validation SSIM: the product against a stock sweep, each from the start of its process.
 
-This script has never been run.
-
 Usage: headline.py DATA [--subset S] [--seeds N] [--workers N] [--set KEY=VALUE]...
 
-The stock side is baseline.py's training under `OptunaSearch` and `ASHAScheduler`, with warm workers, the same
-space and the same first recipe. It gets ten full trainings' worth of epochs, and its best score is the target.
-The product runs the space as it stands. If its search ends below the target, it is resumed with twice the
-trials, on the same clock, until it has taken as long as the whole stock sweep.
+The stock side is stock_sweep.py. It gets ten full trainings' worth of epochs, and its best score is the target.
+The product runs `tuner sweep` on the same space, finals and all. If that ends below the target, it is resumed with
+twice the trials, on the same clock, until it has taken as long as stock did. Scores from the finals do not count.
 """
 
 import argparse
@@ -19,110 +16,76 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
+
+from tuner.config.recipe_file import parse_assignments
+from tuner.config.space_file import load_space
+from tuner.data.dataset import load_dataset
+from tuner.results.folder import SweepFolder
+from tuner.results.journal import read_state
 
 SPACE = Path(__file__).with_suffix(".yaml")
 TRAININGS = 10
+EPOCH_IN_JOURNAL = re.compile(r'"trial":(\d+),"epoch":\{[^}]*?"score":([^,]+),')
 
 
-def stock_sweep(args):
-    """Print each epoch's score as it comes. Ray is started as the product starts it, which costs no speed."""
-    from tuner.config.recipe_file import parse_assignments
-    from tuner.config.space_file import load_space
-    from tuner.data.dataset import list_pairs
-    from tuner.runtime.capacity import Demand
-    from tuner.runtime.connection import connected
+@dataclass
+class Side:
+    epochs: list[tuple[float, object, float]]
+    """When each epoch of the search ended, its trial and its score."""
+    seconds: float
 
-    space = load_space(SPACE, parse_assignments(args.set))
-    base, pairs = (
-        space.studies[args.subset].base,
-        [p for p in list_pairs(args.data)[0] if args.subset in (p.fault, "combined")],
-    )
-    train, validation = (
-        [(args.data.absolute() / p.input, args.data.absolute() / p.target) for p in pairs if p.split == s]
-        for s in ("train", "validation")
-    )
-    with connected(None, Demand(args.workers, 0)) as connection, tempfile.TemporaryDirectory() as scratch:
-        import baseline
-        import ray
-        from ray import tune
-        from ray.tune.schedulers import ASHAScheduler
-        from ray.tune.search.optuna import OptunaSearch
+    @property
+    def best(self):
+        return max(score for *_, score in self.epochs)
 
-        threads = connection.threads
+    def reached(self, target):
+        """The seconds and the epochs that it took."""
+        firsts = ((at, count) for count, (at, _, score) in enumerate(self.epochs, 1) if score >= target)
+        return next(firsts, (math.inf, math.inf))
 
-        def trial(settings):
-            baseline.torch.set_num_threads(threads)
-            for score in baseline.train(base.changed(settings), train, validation):
-                tune.report({"ssim": score})
-
-        class Show(tune.Callback):
-            def on_trial_result(self, iteration, trials, trial, result, **info):
-                print(json.dumps({"score": result["ssim"]}), flush=True)
-
-        ray.cloudpickle.register_pickle_by_value(baseline)
-        search = OptunaSearch(points_to_evaluate=[{key: base.settings()[key] for key in space.search}], seed=base.seed)
-        asha = ASHAScheduler(max_t=base.epochs, grace_period=2, reduction_factor=3)
-        tune.Tuner(
-            trial,
-            param_space={
-                k: tune.choice(d.choices) if d.choices else tune.loguniform(d.low, d.high)
-                for k, d in space.search.items()
-            },
-            tune_config=tune.TuneConfig("max", "ssim", search, asha, -1, args.workers, reuse_actors=True),
-            run_config=tune.RunConfig(storage_path=scratch, callbacks=[Show()], verbose=0),
-        ).fit()
+    def describe(self, target):
+        at, count = self.reached(target)
+        trials = len({trial for _, trial, _ in self.epochs})
+        return (
+            f"at the target after {at:.0f} s and {count} epochs; "
+            f"best {self.best:.5f} in {trials} trials, {len(self.epochs)} epochs and {self.seconds:.0f} s"
+        )
 
 
-def time_stock(arguments, epochs):
-    """The best score, when it was first reached, and the whole sweep's seconds."""
-    start, seen = time.monotonic(), []
-    with subprocess.Popen(
-        [sys.executable, __file__, "--stock", *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
+def stock(args, settings, budget):
+    command = [sys.executable, SPACE.with_name("stock_sweep.py"), SPACE, args.data, args.subset, str(args.workers)]
+    start, epochs = time.monotonic(), []
+    with subprocess.Popen([*command, str(budget), *settings], stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout:
-            if line.startswith(b'{"score'):
-                seen.append((json.loads(line)["score"], time.monotonic() - start))
-            if len(seen) == epochs:
-                process.kill()
-                break
-    assert len(seen) == epochs, "the stock sweep ended early"
-    time.sleep(3)  # Its Ray is cleared away before the other side starts.
-    return *max(seen, key=lambda pair: pair[0]), seen[-1][1]
+            if line.startswith('{"trial"'):
+                epochs.append((time.monotonic() - start, *json.loads(line).values()))
+    assert len(epochs) == budget, "the stock sweep ended early"
+    return Side(epochs, epochs[-1][0])
 
 
-def time_ours(args, settings, trials, target, patience):
-    """When the target was first reached, when the sweep had finished with its finals, and the best score."""
+def ours(args, settings, trials, target, patience):
     with tempfile.TemporaryDirectory() as scratch:
-        out, start, reached, best = Path(scratch, "sweep"), time.monotonic(), math.inf, 0
-        command = ["sweep", SPACE, "--data", args.data, "--out", out, "--subsets", args.subset, *settings]
-        for extension in range(1, 100):
-            command = [
-                sys.executable,
-                "-m",
-                "tuner",
-                *command,
-                "--workers",
-                str(args.workers),
-                "--gpus-per-worker",
-                "0",
-            ]
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-                while process.poll() is None and reached == math.inf:
-                    time.sleep(0.25)
-                    journal = (out / "journal.log").read_text() if (out / "journal.log").exists() else ""
-                    searches = journal.split('"kind":"Closed"')
-                    best = max([best, *map(float, re.findall(r'"score":([\d.]+),', "".join(searches[:extension])))])
-                    if best >= target:
-                        reached = time.monotonic() - start
-                    elif len(searches) > extension or time.monotonic() - start > patience:
-                        process.terminate()
-                        break
-            assert process.returncode in (0, 75)
-            if reached < math.inf or time.monotonic() - start > patience:
-                break
-            command = ["resume", out, "--trials", str(trials * 2**extension)]
-        return reached, time.monotonic() - start if reached < math.inf else math.inf, best
+        out, start, seen = Path(scratch, "sweep"), time.monotonic(), []
+        journal = out / "journal.log"
+        command = ["sweep", SPACE, "--data", args.data, "--out", out, "--subsets", args.subset]
+        command += [f"--set={setting}" for setting in settings]
+        while True:
+            command = [sys.executable, "-m", "tuner", *command, f"--workers={args.workers}", "--gpus-per-worker=0"]
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+                while process.poll() is None:
+                    time.sleep(0.5)
+                    found = EPOCH_IN_JOURNAL.findall(journal.read_text() if journal.exists() else "")
+                    seen += [(time.monotonic() - start, int(n), float(score)) for n, score in found[len(seen) :]]
+            assert process.returncode == 0, "the sweep failed"
+            seconds = time.monotonic() - start
+            searched = {trial.number for trial in read_state(SweepFolder.open(out)).studies[args.subset].searched}
+            side = Side([epoch for epoch in seen if epoch[1] in searched], seconds)
+            if side.best >= target or seconds > patience:
+                return side
+            trials *= 2
+            command = ["resume", out, f"--trials={trials}"]
 
 
 def main():
@@ -132,30 +95,20 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("--stock", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.stock:
-        return stock_sweep(args)
-    from tuner.config.recipe_file import parse_assignments
-    from tuner.config.space_file import load_space
-    from tuner.data.dataset import load_dataset
-
-    load_dataset(args.data)
+    load_dataset(args.data)  # The store is built before any clock starts.
     space, ratios = load_space(SPACE, parse_assignments(args.set)), []
     for seed in range(args.seeds):
-        settings = [f"--set={assignment}" for assignment in (*args.set, f"seed={seed}")]
-        arguments = [args.data, "--subset", args.subset, "--workers", str(args.workers), *settings]
-        target, theirs, whole = time_stock(arguments, TRAININGS * space.studies[args.subset].base.epochs)
-        ours, with_finals, best = time_ours(args, settings, space.trials, target, whole)
-        ratios.append((theirs / ours, theirs / with_finals))
-        print(
-            f"seed {seed}: stock reached {target:.4f} after {theirs:.0f} s of {whole:.0f}; "
-            f"ours reached {best:.4f} after "
-            f"{ours:.0f} s ({ratios[-1][0]:.1f}×), "
-            f"and had finished its finals after {with_finals:.0f} s ({ratios[-1][1]:.1f}×)",
-            flush=True,
-        )
-    return print("median: {:.1f}×, or {:.1f}× with finals".format(*map(statistics.median, zip(*ratios))))
+        settings = [*args.set, f"seed={seed}"]
+        theirs = stock(args, settings, TRAININGS * space.studies[args.subset].base.epochs)
+        target, (seconds, _) = theirs.best, theirs.reached(theirs.best)
+        print(f"seed {seed}, stock: {theirs.describe(target)}", flush=True)
+        product = ours(args, settings, space.trials, target, seconds)
+        print(f"seed {seed}, ours:  {product.describe(target)}")
+        ratios.append((seconds / product.reached(target)[0], seconds / product.seconds * (product.best >= target)))
+        print("seed {}: {:.1f}×, or {:.1f}× with finals".format(seed, *ratios[-1]), flush=True)
+        print(json.dumps({"stock": theirs.epochs, "ours": product.epochs}), file=sys.stderr)
+    print("median: {:.1f}×, or {:.1f}× with finals".format(*map(statistics.median, zip(*ratios))))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 recipe:
   base: compact
   loss: {beta: 1.0}
-  phase1: {patch: 128, patches_per_image: 2, epochs: 14, batch_size: 8, lr: 1e-3}
-  phase2: {patch: 256, patches_per_image: 1, epochs: 2, batch_size: 4, lr: 3e-4}
+  phase1: {patch: 128, patches_per_image: 2, epochs: 22, batch_size: 8, lr: 1e-3}
+  phase2: {patch: 256, patches_per_image: 1, epochs: 4, batch_size: 4, lr: 3e-4}
   schedule: {average: 0.95}
   data: {identity_share: 0}
 search:
@@ -12,6 +12,6 @@ search:
   phase1.lr: {low: 1e-4, high: 6e-3, log: true}
   phase1.batch_size: [4, 8, 16]
   phase2.lr: {low: 5e-5, high: 2e-3, log: true}
-trials: 16
+trials: 24
 rungs: {phase1: [2, 6]}
 finals: {candidates: 1, seeds: 2}

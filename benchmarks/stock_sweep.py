@@ -1,0 +1,81 @@
+"""A stock sweep: baseline.py's training under Ray Tune's `OptunaSearch` and `ASHAScheduler`, with warm workers.
+
+Usage: stock_sweep.py SPACE DATA SUBSET WORKERS EPOCHS [KEY=VALUE]...
+
+It prints a JSON line for each of EPOCHS epochs. It has the product's space, first recipe and initial weights, and
+Ray is started as the product starts it.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import baseline
+
+from tuner.config.recipe_file import parse_assignments
+from tuner.config.space_file import load_space
+from tuner.data.dataset import load_dataset
+from tuner.runtime.capacity import Demand
+from tuner.runtime.connection import connected
+from tuner.training.engine import initial_generator
+
+GRACE_EPOCHS, REDUCTION = 2, 3
+
+
+def sweep(space, dataset, subset, workers, epochs, threads, scratch):
+    import ray
+    from ray import tune
+    from ray.tune.schedulers import ASHAScheduler
+    from ray.tune.search.optuna import OptunaSearch
+
+    base = space.studies[subset].base
+    train, validation = (baseline.paths_of(dataset, subset, split) for split in ("train", "validation"))
+
+    def trial(settings, weights):
+        baseline.torch.set_num_threads(threads)
+        recipe = base.changed(settings)
+        for _, score in baseline.train(recipe, weights, baseline.loaders(recipe, train), validation):
+            tune.report({"ssim": score})
+
+    class Count(tune.Stopper):
+        left = epochs
+
+        def __call__(self, trial_id, result):
+            if self.left and not result.get("__duplicate__"):
+                self.left -= 1
+                print(json.dumps({"trial": trial_id, "score": result["ssim"]}), flush=True)
+            return False
+
+        def stop_all(self):
+            return not self.left
+
+    ray.cloudpickle.register_pickle_by_value(baseline)
+    tune.Tuner(
+        tune.with_parameters(trial, weights=initial_generator(base)),
+        param_space={
+            key: tune.choice(d.choices) if d.choices else (tune.loguniform if d.log else tune.uniform)(d.low, d.high)
+            for key, d in space.search.items()
+        },
+        tune_config=tune.TuneConfig(
+            mode="max",
+            metric="ssim",
+            search_alg=OptunaSearch(points_to_evaluate=[{k: base.settings()[k] for k in space.search}], seed=base.seed),
+            scheduler=ASHAScheduler(max_t=base.epochs, grace_period=GRACE_EPOCHS, reduction_factor=REDUCTION),
+            num_samples=-1,
+            max_concurrent_trials=workers,
+            reuse_actors=True,
+        ),
+        run_config=tune.RunConfig(storage_path=scratch, stop=Count(), verbose=0),
+    ).fit()
+
+
+def main(space_file, data, subset, workers, epochs, *settings):
+    space = load_space(Path(space_file), parse_assignments(settings))
+    dataset = load_dataset(Path(data).absolute())
+    with connected(None, Demand(int(workers), 0)) as connection, tempfile.TemporaryDirectory() as scratch:
+        sweep(space, dataset, subset, int(workers), int(epochs), connection.threads, scratch)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
