@@ -1,6 +1,6 @@
 """The failures that users are told about in one message."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(Exception):
@@ -27,6 +27,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cannot(verb: str, noun: str, problems: Sequence[str]) -> str:
+    """A heading such as "Cannot read 2 files:", and a line for each problem."""
+    return "\n  ".join([f"Cannot {verb} {counted(len(problems), noun)}:", *problems])
 
 
 def described(error: OSError) -> str:

@@ -13,6 +13,8 @@ import xxhash
 from tuner.errors import DamagedError, InputError
 
 PARTIAL = ".partial-"
+SLURM_FOLDER = "slurm"
+"""Where job scripts and their logs go, inside a sweep's or a model's folder."""
 
 
 @contextmanager

@@ -46,8 +46,9 @@ def _parsed(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 @click.argument("arguments", metavar="-- sweep|resume|train ...", nargs=-1, type=click.UNPROCESSED)
 def slurm(joined: Path | None, dry_run: bool, arguments: tuple[str, ...], **asked: Any) -> None:
     """Submit a sweep, a resume or a training as a SLURM job that requeues itself until it has finished."""
+    from tuner.files import SLURM_FOLDER
     from tuner.runtime import slurm_launch
-    from tuner.runtime.slurm_script import FOLDER, Request, job_script
+    from tuner.runtime.slurm_script import Request, job_script
 
     request = Request(**asked)
     if joined and arguments:
@@ -61,7 +62,7 @@ def slurm(joined: Path | None, dry_run: bool, arguments: tuple[str, ...], **aske
         click.echo(script, nl=False)
         return
     job, path = slurm_launch.launch(script, folder, name)
-    click.echo(f"Submitted job {job}, from {shown(path)}. Its log is {shown(folder / FOLDER / f'{job}.log')}.")
+    click.echo(f"Submitted job {job}, from {shown(path)}. Its log is {shown(folder / SLURM_FOLDER / f'{job}.log')}.")
     click.echo(
         f"To end it: scancel {job}" + ("" if name == "train" else f"\nNext: {command('status', folder, '--watch')}")
     )

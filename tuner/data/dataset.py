@@ -15,7 +15,7 @@ from tuner.data.manifest import read_manifest
 from tuner.data.pair import FAULTS, Fault, Listed, Pair, Split, faults_of
 from tuner.data.splits import families, move_from_training, near_copies, with_all_splits, without_leaks
 from tuner.data.store import Rows, SizeCheck, Store, open_store
-from tuner.errors import InputError, counted, listing
+from tuner.errors import InputError, cannot, counted, listing
 from tuner.files import digest, file_digest
 
 
@@ -127,7 +127,7 @@ def _digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
         except OSError as error:
             problems.append(f"{folder / name}: {error.strerror}")
     if problems:
-        raise InputError("\n  ".join([f"Cannot open {counted(len(problems), 'file')}:", *problems]))
+        raise InputError(cannot("open", "file", problems))
     return digests
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tuner.data.images import Pixels, read_image
 from tuner.data.summaries import SKETCH_SIDE, block_sums, sketch
-from tuner.errors import InputError, counted
+from tuner.errors import InputError, cannot
 from tuner.files import digest, file_digest
 from tuner.pipeline import threaded_map
 
@@ -95,7 +95,7 @@ def open_store(files: Mapping[str, Path], check: SizeCheck = lambda _: ()) -> St
 
 def _refuse(problems: list[str]) -> None:
     if problems:
-        raise InputError("\n  ".join([f"Cannot use {counted(len(problems), 'image')}:", *sorted(problems)]))
+        raise InputError(cannot("use", "image", sorted(problems)))
 
 
 def _intact(folder: Path, key: str) -> Path | None:

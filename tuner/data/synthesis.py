@@ -11,7 +11,7 @@ from PIL import Image
 
 from tuner.data.images import Pixels, list_files, read_image, write_image
 from tuner.data.pair import FAULTS, SPLITS, Fault
-from tuner.errors import InputError, counted
+from tuner.errors import InputError, cannot
 from tuner.files import PARTIAL, require_unused
 from tuner.pipeline import threaded_map
 
@@ -67,7 +67,7 @@ def write_pairs(frames: Mapping[Path, Callable[[], Pixels]], out: Path, seed: in
             return None
 
         if problems := list(filter(None, threaded_map(write, enumerate(frames)))):
-            raise InputError("\n  ".join([f"Cannot read {counted(len(problems), 'image')}:", *problems]))
+            raise InputError(cannot("read", "image", problems))
         for folder in Path(scratch).iterdir():
             folder.rename(out / folder.name)
     return Counter(sorted(splits, key=SPLITS.index))

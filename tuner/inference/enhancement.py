@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuner.data.images import SUFFIXES, Pixels, list_files, read_image, write_image
-from tuner.errors import InputError, RunError, counted, listing
+from tuner.errors import InputError, RunError, cannot, counted, listing
 from tuner.extras import require_extra
 from tuner.inference.model import Model
 from tuner.pipeline import threaded_map
@@ -90,7 +90,7 @@ def run_enhancement(model: Model, plan: Plan, on_frame: Callable[[], None]) -> N
             problems.append(str(error))
     if problems:
         done = len(plan.images) + len(plan.videos) - len(problems)
-        message = "\n  ".join([f"Cannot read {counted(len(problems), 'file')}:", *problems])
+        message = cannot("read", "file", problems)
         raise RunError(f"{message}\nThe other {done} were corrected.") if done else InputError(message)
 
 

@@ -55,7 +55,7 @@ class _Upsampling(nn.ConvTranspose2d):
         count, inputs, height, width = input.shape
         weight = self.weight.permute(2, 3, 1, 0).reshape(-1, inputs, 1, 1)
         blocks = functional.conv2d(input, weight, self.bias.repeat(4)).relu_().permute(0, 2, 3, 1)
-        rows = blocks.unflatten(3, (2, -1)).transpose(2, 3)
+        rows: Tensor = blocks.unflatten(3, (2, -1)).transpose(2, 3)
         return rows.reshape(count, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
 
 
@@ -82,7 +82,7 @@ class _Activated(Convolution):
 @cache
 def _has_one_dnn(dtype: torch.dtype) -> bool:
     return torch.backends.mkldnn.is_available() and (
-        dtype == torch.float32 or dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
     )
 
 

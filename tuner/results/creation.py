@@ -14,12 +14,12 @@ from tuner.config.space import Space
 from tuner.data.dataset import Dataset, describe_changes, load_dataset, recorded_pairs
 from tuner.data.pair import SPLITS
 from tuner.errors import InputError
-from tuner.files import require_unused, write_file
+from tuner.files import SLURM_FOLDER, require_unused, write_file
 from tuner.formats import FORMAT
 from tuner.results.folder import MANIFEST, RESERVED, DataRecord, Manifest, SweepFolder
 from tuner.search.events import Limits
 
-OWN_NAMES = ("slurm", "logs", "data", "pairs.json")
+OWN_NAMES = (SLURM_FOLDER, "logs", "data", "pairs.json")
 """What a launcher, the demo or a start that was cut short may have put into a folder that has no sweep yet."""
 
 

@@ -34,10 +34,10 @@ class Driver:
         self._next_tidy = 0.0
         self.sweep_up()
 
-    @property
-    def is_done(self) -> bool:
+    def try_to_finish(self) -> bool:
+        """Whether the sweep is done. Finding a champion's weights lost, while promoting it, brings it back to life."""
         if is_done(self.state):
-            self.tidy()  # Finding a champion's weights lost brings the sweep back to life.
+            self.tidy()
         return is_done(self.state)
 
     def take(self, workers: int) -> list[Task]:

@@ -13,10 +13,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tuner.errors import RunError
-from tuner.files import appearing, write_file
+from tuner.files import SLURM_FOLDER, appearing, write_file
 from tuner.lease import Lease
 from tuner.runtime.node import head_answers, running_node
-from tuner.runtime.slurm_script import FOLDER
 from tuner.stopping import WORK_LEFT, Stopped
 
 READY = "This node has joined"
@@ -51,7 +50,9 @@ def run_job(folder: Path, arguments: Sequence[str], *, needs_ray: bool, gpus: in
         signal.signal(number, pass_on)
     try:
         with ExitStack() as stack:
-            address = ["--address", stack.enter_context(_cluster(folder / FOLDER, gpus, say))] if needs_ray else []
+            address = (
+                ["--address", stack.enter_context(_cluster(folder / SLURM_FOLDER, gpus, say))] if needs_ray else []
+            )
             command = subprocess.Popen([*_TUNER, *arguments, *address])
             code = command.wait()
     except Stopped:
@@ -74,13 +75,13 @@ def run_job(folder: Path, arguments: Sequence[str], *, needs_ray: bool, gpus: in
 
 def join(folder: Path, gpus: int, say: Say) -> None:
     """Lend this job's nodes to the sweep in `folder` until its head has gone."""
-    head, deadline = folder / FOLDER / "head", time.monotonic() + _JOIN_PATIENCE
+    head, deadline = folder / SLURM_FOLDER / "head", time.monotonic() + _JOIN_PATIENCE
     while not (head.exists() and head_answers(address := head.read_text())):
         if time.monotonic() > deadline:
             say("The sweep is not running, so there is nothing to join.")
             return
         time.sleep(2)
-    _use_token(folder / FOLDER / "token")
+    _use_token(folder / SLURM_FOLDER / "token")
     with _nodes(address, gpus, say) as nodes:
         nodes.wait()
 

@@ -11,13 +11,13 @@ from tuner.config.schema import parse_subsets
 from tuner.config.space_file import load_space
 from tuner.data.dataset import list_pairs
 from tuner.errors import InputError
-from tuner.files import require_unused
+from tuner.files import SLURM_FOLDER, require_unused
 from tuner.lease import live_holder
 from tuner.model.folder import CARD, HISTORY
 from tuner.results import creation
 from tuner.results.folder import MANIFEST, RESERVED, SweepFolder
 from tuner.runtime.capacity import Demand
-from tuner.runtime.slurm_script import FOLDER, Request, require_slurm, submit
+from tuner.runtime.slurm_script import Request, require_slurm, submit
 from tuner.search.events import Limits
 
 
@@ -44,10 +44,10 @@ def checked_folder(request: Request, name: str, given: Mapping[str, Any]) -> Pat
         if request.nodes > 1 or request.gpus_per_node > 1:
             raise InputError("A training uses one GPU, so ask for one node with one GPU.")
         if not any((folder / begun).exists() for begun in (CARD, HISTORY)):
-            require_unused(folder, ignoring=[FOLDER])
+            require_unused(folder, ignoring=[SLURM_FOLDER])
     elif name == "resume":
         SweepFolder.open(folder)
-    elif not (folder / FOLDER).is_dir():
+    elif not (folder / SLURM_FOLDER).is_dir():
         raise InputError(f"{folder} holds no sweep that was launched on SLURM, so there is nothing to join.")
     if name != "join" and (holder := live_holder(folder)):
         raise InputError(f"{folder} is in use by process {holder.pid} on {holder.host}. To add GPUs, use --join.")
@@ -65,7 +65,7 @@ def launch(script: str, folder: Path, name: str) -> tuple[str, Path]:
         if is_new:
             (folder / RESERVED).unlink(missing_ok=True)
             with suppress(OSError):
-                (folder / FOLDER).rmdir()
+                (folder / SLURM_FOLDER).rmdir()
                 folder.rmdir()
         raise
 

@@ -15,9 +15,8 @@ import jinja2
 
 from tuner.config.duration import parse_duration
 from tuner.errors import InputError
-from tuner.files import write_file
+from tuner.files import SLURM_FOLDER, write_file
 
-FOLDER = "slurm"
 _WARNING_SECONDS = 120
 
 
@@ -64,7 +63,7 @@ def job_script(request: Request, folder: Path, arguments: Sequence[str] | None) 
         "time": f"{request.minutes // 60}:{request.minutes % 60:02}:00",
         "partition": request.partition,
         "account": request.account,
-        "output": f"{str(folder).replace('%', '%%')}/{FOLDER}/%j.log",
+        "output": f"{str(folder).replace('%', '%%')}/{SLURM_FOLDER}/%j.log",
         "open-mode": "append",
         "signal": f"B:USR1@{min(_WARNING_SECONDS, 15 * request.minutes)}" if arguments else None,
     }
@@ -104,7 +103,7 @@ def require_slurm() -> None:
 
 def submit(script: str, folder: Path) -> tuple[str, Path]:
     """Return the job's id and the script's path."""
-    path = next(p for n in range(1, sys.maxsize) if not (p := folder / FOLDER / f"job-{n}.sh").exists())
+    path = next(p for n in range(1, sys.maxsize) if not (p := folder / SLURM_FOLDER / f"job-{n}.sh").exists())
     write_file(path, script)
     # sbatch hands its environment to the job, whose own token must be the only one.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH_")}

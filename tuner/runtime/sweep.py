@@ -97,7 +97,7 @@ def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> Non
         driver = _driver(folder, lease, run)
         with logging_to(folder.logs) as streams:
             try:
-                if not driver.is_done:
+                if not driver.try_to_finish():
                     run.stop.check()
                     _work(driver, crew or ray_session.enter_context(muster), folder, lease, run, streams)
             except OSError as error:
@@ -107,7 +107,7 @@ def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> Non
                 with suppress(OSError):  # A full disk has been reported already.
                     lease.confirm()
                     driver.sweep_up()
-                    if driver.is_done or driver.state.halted:
+                    if driver.try_to_finish() or driver.state.halted:
                         write_file(folder.report, report_page(folder, ended=driver.state))
     if reason := failure_of(driver.state):
         raise RunError(reason)
@@ -144,6 +144,6 @@ def _work(driver: Driver, crew: Crew, folder: SweepFolder, lease: Lease, run: Ru
             with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
                 run.on_status(status_of(driver.state, lease.activity))
             next_status = now + max(1, 30 * (time.monotonic() - now))
-        return not driver.is_done
+        return not driver.try_to_finish()
 
     run_pool(pool, crew.launch, folder.logs, tick)

@@ -11,7 +11,7 @@ from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset, seen_in_training
 from tuner.epoch import Epoch
 from tuner.errors import DamagedError, InputError, listing
-from tuner.files import digest, read_sealed, remove, require_unused, write_file
+from tuner.files import SLURM_FOLDER, digest, read_sealed, remove, require_unused, write_file
 from tuner.formats import FORMAT, require_known_format
 from tuner.inference.evaluation import score_model
 from tuner.inference.model import Model
@@ -95,7 +95,7 @@ def _require_same_training(out: Path, recipe: Recipe, subset: Subset, dataset: D
         theirs = Recipe.checked(record["recipe"], out).settings() | {key: record[key] for key in ("subset", "data")}
         epochs = [Epoch(**epoch) for epoch in record["epochs"]]
     else:
-        require_unused(out, ignoring=["slurm"])
+        require_unused(out, ignoring=[SLURM_FOLDER])
         return []
     ours = recipe.settings() | {"subset": subset, "data": dataset.fingerprint}
     if different := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
