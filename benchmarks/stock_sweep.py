@@ -15,7 +15,7 @@ import baseline
 
 from tuner.config.recipe_file import parse_assignments
 from tuner.config.space_file import load_space
-from tuner.data.dataset import load_dataset
+from tuner.data.dataset import list_pairs
 from tuner.runtime.capacity import Demand
 from tuner.runtime.connection import connected
 from tuner.training.engine import initial_generator
@@ -23,14 +23,18 @@ from tuner.training.engine import initial_generator
 GRACE_EPOCHS, REDUCTION = 2, 3
 
 
-def sweep(space, dataset, subset, workers, epochs, threads, scratch):
+def sweep(space, data, subset, workers, epochs, threads, scratch):
     import ray
     from ray import tune
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search.optuna import OptunaSearch
 
     base = space.studies[subset].base
-    train, validation = (baseline.paths_of(dataset, subset, split) for split in ("train", "validation"))
+    pairs = [pair for pair in list_pairs(data)[0] if subset in (pair.fault, "combined")]
+    train, validation = (
+        [(data / pair.input, data / pair.target) for pair in pairs if pair.split == split]
+        for split in ("train", "validation")
+    )
 
     def trial(settings, weights):
         baseline.torch.set_num_threads(threads)
@@ -72,9 +76,8 @@ def sweep(space, dataset, subset, workers, epochs, threads, scratch):
 
 def main(space_file, data, subset, workers, epochs, *settings):
     space = load_space(Path(space_file), parse_assignments(settings))
-    dataset = load_dataset(Path(data).absolute())
     with connected(None, Demand(int(workers), 0)) as connection, tempfile.TemporaryDirectory() as scratch:
-        sweep(space, dataset, subset, int(workers), int(epochs), connection.threads, scratch)
+        sweep(space, Path(data).absolute(), subset, int(workers), int(epochs), connection.threads, scratch)
 
 
 if __name__ == "__main__":
