@@ -9,7 +9,7 @@ from tuner.epoch import Epoch
 from tuner.results.problems import problems_of
 from tuner.search import finals, sampler
 from tuner.search.events import Birth, Limited, Limits, Scored, Trained
-from tuner.search.policy import next_jobs
+from tuner.search.policy import SHORT_SEARCH, next_jobs
 from tuner.search.simulation import in_memory, simulate
 
 PLAIN = SHORT | {"loss.delta": 0}
@@ -23,6 +23,22 @@ def test_the_search_starts_at_the_reference_finds_the_hill_and_finishes_few_tria
     assert study.trials[0].complete
     assert 6e-4 < finals.champion(state, study).params["phase1.lr"] < 1.6e-3
     assert study.epochs < 30 * 15 / 3
+
+
+def test_a_short_search_trains_the_reference_beside_the_last_leader_and_leaves_no_worker_idle(tmp_path):
+    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), Limits(8))
+    moments = list(simulate(ledger, 2, hill))
+    last_birth = max(m.time for m in moments if m.epoch.epoch == 1)
+    assert [m.epoch.epoch for m in moments if m.trial.number == 0 and m.time < last_birth] == [1, 2]
+    assert ledger.state.studies["over"].trials[0].complete
+    assert len(moments) >= 0.9 * 2 * moments[-1].time
+
+
+@pytest.mark.parametrize(("limits", "most"), [(Limits(80), SHORT_SEARCH + 2), (Limits(80, 5000), 3)], ids=str)
+def test_the_reference_waits_neither_for_a_long_search_nor_under_a_budget(limits, most, tmp_path):
+    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), limits)
+    next(m for m in simulate(ledger, 2, hill) if m.trial.number == 0 and m.epoch.epoch == 3)
+    assert len(ledger.state.studies["over"].trials) <= most
 
 
 def test_the_policy_is_a_function_of_the_state(tmp_path):

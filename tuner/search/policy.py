@@ -14,8 +14,8 @@ from tuner.search.state import State, Study, Trial
 FORK_SHARE = 1 / 4
 """The share of the trials that are forks, when both early and late settings are searched."""
 
-REFERENCE_RESTS_FOR = 32
-"""The reference rests at its first rung until this many trials have started, or a worker has nothing else to do."""
+SHORT_SEARCH = 32
+"""Until this many trials have started, the reference goes past its first rung only on a worker that would be idle."""
 
 Decisions = Sequence[Job | Close]
 
@@ -36,7 +36,7 @@ def next_jobs(state: State, workers: int) -> Decisions:
     studies, budget = sorted(state.studies.values(), key=_effort), Budget(state)
     batch = math.ceil(workers / len(studies))
     for study in studies:
-        if jobs := _agreed(study, wake=len(study.trials) >= REFERENCE_RESTS_FOR or study.closed_under is not None):
+        if jobs := _agreed(study, wake=not _reference_may_rest(state, study)):
             return jobs
     for study in studies:
         if decisions := _conclude(study) if state.is_closed(study) else _search(state, study, budget, batch):
@@ -64,11 +64,16 @@ def _effort(study: Study) -> int:
     return study.epochs + sum(trial.until - trial.position for trial in study.trials if trial.pending)
 
 
-def _agreed(study: Study, *, wake: bool) -> Decisions:
-    """Epochs that are agreed but have no worker: those of an interrupted job, or the rest of the reference.
+def _reference_may_rest(state: State, study: Study) -> bool:
+    """A short search ends with one leader training alone, so the reference is best trained beside it.
 
-    A short search ends with one leader training alone, so the reference is best trained beside it.
+    A budget cannot wait for that, since it is the reference that times the late stages.
     """
+    return len(study.trials) < SHORT_SEARCH and state.limits.seconds is None and study.closed_under is None
+
+
+def _agreed(study: Study, *, wake: bool) -> Decisions:
+    """Epochs that are agreed but have no worker: those of an interrupted job, or the rest of the reference."""
     for trial in study.trials:
         if trial.pending and not trial.running and (wake or not trial.rests):
             will_rest = trial.birth.role == "reference" and trial.position < study.problem.rungs[0]
