@@ -1,10 +1,11 @@
 """Wall clock to a given validation SSIM: the product against a stock sweep, each from the start of its process.
 
-Usage: headline.py DATA [--subset S] [--seeds N] [--workers N] [--set KEY=VALUE]...
+Usage: headline.py DATA [--subset S] [--seeds N ...] [--workers N] [--set KEY=VALUE]...
 
 The stock side is stock_sweep.py. It gets ten full trainings' worth of epochs, and its best score is the target.
 The product runs `tuner sweep` on the same space, finals and all. If that ends below the target, it is resumed with
-twice the trials, on the same clock, until it has taken as long as stock did. Scores from the finals do not count.
+twice the trials, until it has searched for as long as stock did. Neither the finals' scores nor their time count
+towards reaching the target. The figure with finals is the whole wall clock, up to the end of the last call.
 """
 
 import argparse
@@ -68,7 +69,7 @@ def stock(args, settings, budget):
 def ours(args, settings, trials, target, patience):
     with tempfile.TemporaryDirectory() as scratch:
         out, start, seen = Path(scratch, "sweep"), time.monotonic(), []
-        journal = out / "journal.log"
+        journal, in_finals = out / "journal.log", 0
         command = ["sweep", SPACE, "--data", args.data, "--out", out, "--subsets", args.subset]
         command += [f"--set={setting}" for setting in settings]
         while True:
@@ -77,14 +78,15 @@ def ours(args, settings, trials, target, patience):
                 while process.poll() is None:
                     time.sleep(0.5)
                     found = EPOCH_IN_JOURNAL.findall(journal.read_text() if journal.exists() else "")
-                    seen += [(time.monotonic() - start, int(n), float(score)) for n, score in found[len(seen) :]]
+                    now = time.monotonic() - start - in_finals
+                    seen += [(now, int(trial), float(score)) for trial, score in found[len(seen) :]]
             assert process.returncode == 0, "the sweep failed"
             seconds = time.monotonic() - start
             searched = {trial.number for trial in read_state(SweepFolder.open(out)).studies[args.subset].searched}
             side = Side([epoch for epoch in seen if epoch[1] in searched], seconds)
-            if side.best >= target or seconds > patience:
+            if side.best >= target or side.epochs[-1][0] > patience:
                 return side
-            trials *= 2
+            trials, in_finals = 2 * trials, seconds - side.epochs[-1][0]
             command = ["resume", out, f"--trials={trials}"]
 
 
@@ -92,13 +94,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--subset", default="under")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--set", action="append", default=[])
     args = parser.parse_args()
     load_dataset(args.data)  # The store is built before any clock starts.
     space, ratios = load_space(SPACE, parse_assignments(args.set)), []
-    for seed in range(args.seeds):
+    for seed in args.seeds:
         settings = [*args.set, f"seed={seed}"]
         theirs = stock(args, settings, TRAININGS * space.studies[args.subset].base.epochs)
         target, (seconds, _) = theirs.best, theirs.reached(theirs.best)

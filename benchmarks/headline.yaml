@@ -12,6 +12,6 @@ search:
   phase1.lr: {low: 1e-4, high: 6e-3, log: true}
   phase1.batch_size: [4, 8, 16]
   phase2.lr: {low: 5e-5, high: 2e-3, log: true}
-trials: 16
+trials: 32
 rungs: {phase1: [2, 6]}
 finals: {candidates: 1, seeds: 2}
