@@ -1,9 +1,10 @@
 """Wall clock and peak private memory of every command and Python call, on small and large inputs.
 
-Usage: commands.py [reading] [data] [models] [start] [--data DATA]
+Usage: commands.py [reading] [data] [models] [memory] [start] [--data DATA]
 
 `reading` uses sweeps of 200 and 2,000 trials that the real policy has written, on made-up curves.
-`data` uses 2,200 and 22,000 small pairs. `start` times `sweep` up to its first training step, on DATA if given.
+`data` uses 2,200 and 22,000 small pairs. `start` times `sweep` up to its first training step, and `memory`
+trains the paper's generator at the `paper` space's largest batches. Both use DATA if it is given.
 """
 
 import argparse
@@ -123,6 +124,25 @@ def models(scratch, _):
     print(f"model(image), 512 × 512: {1e3 * np.median(np.diff(times)):.0f} ms")
 
 
+def memory(scratch, own_data):
+    search = load_space("paper").search
+    settings = ["discriminator.start_epoch=0"]
+    for phase in ("phase1", "phase2"):
+        largest = max(search[f"{phase}.batch_size"].choices)
+        settings += [f"{phase}.batch_size={largest}", f"{phase}.epochs=1", f"{phase}.patches_per_image=1"]
+    train = [
+        "train",
+        "baseline",
+        "--data",
+        own_data or scratch / "data",
+        "--subset",
+        "over",
+        "--out",
+        scratch / "large",
+    ]
+    measure("train the paper's generator at its largest batches", *train, *(f"--set={each}" for each in settings))
+
+
 def start(scratch, own_data):
     folder, log = own_data or scratch / "data", scratch / "started" / "logs" / "sweep.log"
     measure("data check", "data", "check", folder)
@@ -140,7 +160,7 @@ def start(scratch, own_data):
 
 
 def main():
-    parts = {part.__name__: part for part in (reading, data, models, start)}
+    parts = {part.__name__: part for part in (reading, data, models, memory, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path)

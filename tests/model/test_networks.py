@@ -15,6 +15,7 @@ from tuner.model.pixels import to_float
 from tuner.model.pyramid import enlarge, enlarged_levels, laplacian_pyramid, shrink
 from tuner.model.scores import score_image
 from tuner.model.ssim import box_ssim, gaussian_ssim
+from tuner.model.unet import UNet, as_features
 
 KERNEL = np.outer(*[np.array([1, 4, 6, 4, 1]) / 16] * 2)
 
@@ -53,6 +54,24 @@ def test_the_pyramids_filters_match_scipys():
 def test_the_learned_enlargement_is_a_transposed_convolution():
     layer, image = Lmspec().up[0], noise(2, 3, 5, 7)
     assert torch.allclose(layer(image), functional.conv_transpose2d(image, layer.weight, layer.bias, 2), atol=1e-6)
+
+
+def test_a_u_nets_upsampling_has_the_values_and_gradients_of_a_transposed_convolution():
+    layer, features = UNet(3, [4, 6], 3).up[0], noise(2, 6, 5, 7).sub(0.5).requires_grad_()
+    ours, plain = layer(features), functional.conv_transpose2d(features, layer.weight, layer.bias, 2).relu()
+    torch.testing.assert_close(ours, plain)
+    pull, inputs = noise(2, 4, 10, 14), (features, layer.weight, layer.bias)
+    torch.testing.assert_close(*(torch.autograd.grad(output, inputs, pull) for output in (ours, plain)))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.01)], ids=str)
+def test_a_u_net_gives_the_same_output_without_gradients_as_in_training(dtype, tolerance):
+    torch.manual_seed(0)
+    network = UNet(3, [8, 16, 24], 3).to(dtype, memory_format=torch.channels_last)
+    features = as_features(noise(2, 3, 16, 24) * 40 - 20, network)
+    trained = network(features).detach()
+    with torch.no_grad():
+        assert (network(features) - trained).abs().max() <= tolerance * trained.abs().max()
 
 
 @pytest.mark.parametrize("build", [Lmspec, lambda: Compact(identity_start=False)])
