@@ -6,14 +6,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tuner.model.generator import Generator, is_fixed
-from tuner.model.unet import Convolution, UNet, as_features, as_image, convolution
+from tuner.model.forms import is_fixed, on_cpu
+from tuner.model.generator import Generator
+from tuner.model.kernels import tone
+from tuner.model.unet import Convolution, UNet, as_features, as_image, convolutions
 
 # CPU and GPU kernels work on 16 channels at a time, so 24 would cost as much as 32.
 _DETAIL = 16
 _WIDTHS = [32, 32, 64, 96]
 _CURVES = 6
 _HINTS = 10
+_CENTRING = 4, -1.6
 _LIMIT = 3.0
 """Bounds the log of the gain, so that one bad step cannot overflow it."""
 
@@ -35,10 +38,10 @@ class Compact(Generator):
 
     def __init__(self, identity_start: bool) -> None:
         super().__init__()
-        self.stem = nn.Sequential(*convolution(12, _DETAIL))
+        self.stem = convolutions(12, _DETAIL)
         self.coarse = UNet(_DETAIL + 12, _WIDTHS, _CURVES + _HINTS, _WholeFrame(_WIDTHS[-1]))
         self.hint = nn.Conv2d(_CURVES + _HINTS, _DETAIL, 1)
-        self.mix = nn.Sequential(*convolution(_DETAIL, _DETAIL), *convolution(_DETAIL, _DETAIL))
+        self.mix = convolutions(_DETAIL, _DETAIL, _DETAIL)
         self.detail = Convolution(_DETAIL, 12, 3, padding=1)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
@@ -51,22 +54,31 @@ class Compact(Generator):
         return [self]
 
     def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        x = _to_blocks(image)
-        half = x.shape[3:]
-        centred = as_features(x.flatten(1, 2).mul(4).sub_(1.6), self)
+        fused = on_cpu(image) and not image.requires_grad
+        centred = as_features(tone.scaled_blocks(image, *_CENTRING) if fused else _scaled_blocks(image), self)
         features = self.stem(centred)
         overview = torch.cat([functional.avg_pool2d(each, 4) for each in (features, centred)], 1)
         coarse = self.coarse(_resized(overview, _at_usual_scale(*overview.shape[2:])))
-        detail = as_image(0.1 * self.detail(self.mix(features + _resized(self.hint(coarse), half))))
+        detail = 0.1 * self.detail(self.mix(features + _resized(self.hint(coarse), features.shape[2:])))
 
         # The curve is x·(gain + bend·(1 − x)), so black stays black.
         log_gain, bend = (_LIMIT * (as_image(coarse[:, :_CURVES]) / _LIMIT).tanh()).chunk(2, 1)
-        slope, curvature = (_resized(each, half).unsqueeze(2) for each in (log_gain.exp() + bend, -bend))
-        return _from_blocks(torch.addcmul(detail.unflatten(1, (3, 4)), x, torch.addcmul(slope, curvature, x))), []
+        return (tone.toned if fused else _toned)(image, log_gain.exp() + bend, -bend, detail), []
+
+
+def _scaled_blocks(image: Tensor) -> Tensor:
+    gain, offset = _CENTRING
+    return _to_blocks(image).flatten(1, 2).mul(gain).add_(offset)
+
+
+def _toned(image: Tensor, slope: Tensor, curvature: Tensor, detail: Tensor) -> Tensor:
+    x = _to_blocks(image)
+    slope, curvature = (_resized(each, x.shape[3:]).unsqueeze(2) for each in (slope, curvature))
+    return _from_blocks(torch.addcmul(as_image(detail).unflatten(1, (3, 4)), x, torch.addcmul(slope, curvature, x)))
 
 
 def _to_blocks(image: Tensor) -> Tensor:
-    """N × 3 × 4 × H/2 × W/2. This and its inverse are `pixel_unshuffle` and `pixel_shuffle`, but faster on a CPU."""
+    """N × 3 × 4 × H/2 × W/2."""
     split: Tensor = image.unflatten(3, (-1, 2)).unflatten(2, (-1, 2))
     return split.permute(0, 1, 3, 5, 2, 4).flatten(2, 3)
 

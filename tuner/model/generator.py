@@ -7,12 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from tuner.model.forms import is_fixed
 from tuner.model.pyramid import enlarged_levels
-
-
-def is_fixed(image: Tensor) -> bool:
-    """False while exporting for any size. In torch 2.11, `is_exporting` is also True under `torch.compile`."""
-    return isinstance(image.shape[-1], int)
 
 
 class Generator(nn.Module, ABC):

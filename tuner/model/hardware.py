@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 
+import numba
 import torch
 
 from tuner.errors import InputError
@@ -58,6 +59,7 @@ class Hardware:
             "threads": self.threads,
             "piece_pixels": self.piece_pixels,
             "torch": str(torch.__version__),
+            "numba": numba.__version__,
         }
 
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tuner.model.forms import on_cpu
+from tuner.model.kernels import ssim as kernels
 from tuner.model.pyramid import enlarged_levels
 from tuner.model.ssim import box_ssim
 
@@ -22,6 +24,13 @@ def reconstruction_loss(output: Tensor, target: Tensor) -> Tensor:
 
 def ssim_loss(output: Tensor, target: Tensor) -> Tensor:
     return (1 - box_ssim(output, target)) / 2
+
+
+def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
+    """β·L_rec + γ·L_ssim."""
+    if on_cpu(output):
+        return kernels.fidelity_loss(output, target, beta.item(), gamma.item())
+    return beta * reconstruction_loss(output, target) + gamma * ssim_loss(output, target)
 
 
 def judged_real(logits: Tensor) -> Tensor:

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_C1, _C2 = 0.01**2, 0.03**2
-WINDOW = 11
-_STRIP_ROWS = 32
-"""A CPU scores a frame in strips, whose twelve maps stay in its cache."""
+from tuner.model.forms import on_cpu
+from tuner.model.kernels import ssim as kernels
+from tuner.model.kernels.ssim import C1, C2, TAPS, WINDOW
 
 
 def _box_sum(x: Tensor) -> Tensor:
@@ -26,10 +25,10 @@ class _BoxSsim(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, y: Tensor) -> Tensor:
         sum_x, sum_y = _box_sum(x), _box_sum(y)
-        a = (sum_x * sum_y).mul_(2).add_(81 * _C1)
-        b = _box_sum(x * y).mul_(18).sub_(a).add_(81 * (_C1 + _C2))
-        c = (sum_x * sum_x).addcmul_(sum_y, sum_y).add_(81 * _C1)
-        d = _box_sum((x * x).addcmul_(y, y)).mul_(9).sub_(c).add_(81 * (_C1 + _C2))
+        a = (sum_x * sum_y).mul_(2).add_(81 * C1)
+        b = _box_sum(x * y).mul_(18).sub_(a).add_(81 * (C1 + C2))
+        c = (sum_x * sum_x).addcmul_(sum_y, sum_y).add_(81 * C1)
+        d = _box_sum((x * x).addcmul_(y, y)).mul_(9).sub_(c).add_(81 * (C1 + C2))
         inverse = (c * d).reciprocal_()
         ssim = (a * b).mul_(inverse)
         by_sum = (b - a).mul_(sum_y).addcmul_((c - d).mul_(ssim), sum_x).mul_(inverse)
@@ -55,23 +54,16 @@ def gaussian_ssim(x: Tensor, y: Tensor) -> Tensor:
     if min(x.shape[-2:]) < WINDOW:
         margins = [0, max(0, WINDOW - x.shape[-1]), 0, max(0, WINDOW - x.shape[-2])]
         x, y = (functional.pad(image, margins, "replicate") for image in (x, y))
-    height, width = (side - WINDOW + 1 for side in x.shape[-2:])
-    taps = torch.exp(-((torch.arange(WINDOW, device=x.device) - WINDOW // 2) ** 2) / (2 * 1.5**2))
-    taps = (taps / taps.sum()).expand(12, 1, 1, WINDOW)
-    rows = height if x.is_cuda else _STRIP_ROWS
-    strips = (slice(top, top + rows + WINDOW - 1) for top in range(0, height, rows))
-    return torch.stack([_summed_ssim(x[:, :, s], y[:, :, s], taps) for s in strips]).sum(0) / (3 * height * width)
-
-
-def _summed_ssim(x: Tensor, y: Tensor, taps: Tensor) -> Tensor:
+    if on_cpu(x):
+        return kernels.gaussian_ssim(x, y)
+    taps = torch.from_numpy(TAPS).to(x.device, non_blocking=True).expand(12, 1, 1, WINDOW)
     # The variance of the difference is small where the score is high, so float32 loses little in this form.
+    # The maps are planar, since that kernel does not round to TF32.
     maps = torch.cat([x, y, (x - y).square_(), x * y], 1)
-    if not maps.is_cuda:  # On a GPU the planar kernel is the one that does not round to TF32.
-        maps = maps.contiguous(memory_format=torch.channels_last)
-    maps = functional.conv2d(functional.conv2d(maps, taps.mT, groups=12), taps, groups=12).contiguous()
+    maps = functional.conv2d(functional.conv2d(maps, taps.mT, groups=12), taps, groups=12)
     mean_x, mean_y, differences, products = maps.chunk(4, 1)
     cross, gap = mean_x * mean_y, (mean_x - mean_y).square_()
-    structure, luminance = products.sub_(cross).add_(_C2 / 2), cross.add_(_C1 / 2)
+    structure, luminance = products.sub_(cross).add_(C2 / 2), cross.add_(C1 / 2)
     agreement = luminance * structure
     total = luminance.add_(gap, alpha=0.5).mul_(structure.add_(differences.sub_(gap), alpha=0.5))
-    return agreement.div_(total).sum((1, 2, 3))
+    return agreement.div_(total).mean((1, 2, 3))

@@ -1,19 +1,20 @@
 """The U-Net from which both generators are built."""
 
+from collections import OrderedDict
 from functools import cache
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tuner.model.generator import is_fixed
+from tuner.model.forms import on_cpu
 
 _SLOPE = 0.2
 
 
-def _on_cpu(x: Tensor) -> bool:
-    """Whether the forms that suit a CPU apply. An exported graph keeps the usual operators."""
-    return x.is_cpu and is_fixed(x)
+def _infers_on_cpu(x: Tensor) -> bool:
+    return on_cpu(x) and not torch.is_grad_enabled()
 
 
 def as_features(image: Tensor, layer: nn.Module) -> Tensor:
@@ -49,7 +50,7 @@ class _Upsampling(nn.ConvTranspose2d):
         super().__init__(inputs, outputs, 2, 2)
 
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
-        if not _on_cpu(input):
+        if not on_cpu(input):
             return super().forward(input).relu_()
         assert self.bias is not None
         count, inputs, height, width = input.shape
@@ -60,7 +61,7 @@ class _Upsampling(nn.ConvTranspose2d):
 
 
 def _pooled(x: Tensor) -> Tensor:
-    if x.requires_grad or not _on_cpu(x):
+    if not _infers_on_cpu(x):
         return functional.max_pool2d(x, 2)
     # `max_pool2d` also records where each maximum was, which takes longer than finding it.
     rows = torch.maximum(x[:, :, ::2], x[:, :, 1::2])
@@ -71,7 +72,7 @@ class _Activated(Convolution):
     """A 3 × 3 convolution and a leaky ReLU, which oneDNN does in one pass when no gradient is wanted."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or not _on_cpu(input) or not _has_one_dnn(input.dtype):
+        if not _infers_on_cpu(input) or not _has_one_dnn(input.dtype):
             return functional.leaky_relu(super().forward(input), _SLOPE, inplace=True)
         fused: Tensor = torch.ops.mkldnn._convolution_pointwise(
             input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1, "leaky_relu", [_SLOPE], ""
@@ -86,13 +87,10 @@ def _has_one_dnn(dtype: torch.dtype) -> bool:
     )
 
 
-def convolution(inputs: int, outputs: int) -> list[nn.Module]:
-    """Stored weights are named by their place in a sequence, where each convolution takes two."""
-    return [_Activated(inputs, outputs, 3, padding=1), nn.Identity()]
-
-
-def _level(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(*convolution(inputs, outputs), *convolution(outputs, outputs))
+def convolutions(*widths: int) -> nn.Module:
+    """Activated 3 × 3 convolutions from each width to the next. Stored weights number them 0, 2 and so on."""
+    layers = (_Activated(inputs, outputs, 3, padding=1) for inputs, outputs in pairwise(widths))
+    return nn.Sequential(OrderedDict((str(2 * index), layer) for index, layer in enumerate(layers)))
 
 
 class UNet(nn.Module):
@@ -101,10 +99,10 @@ class UNet(nn.Module):
     def __init__(self, inputs: int, widths: list[int], outputs: int, bottom: nn.Module | None = None) -> None:
         super().__init__()
         upward = widths[::-1]
-        self.down = nn.ModuleList(map(_level, [inputs, *widths], widths))
+        self.down = nn.ModuleList(map(convolutions, [inputs, *widths], widths, widths))
         self.bottom = bottom or nn.Identity()
         self.up = nn.ModuleList(map(_Upsampling, upward, upward[1:]))
-        self.merge = nn.ModuleList(_level(2 * width, width) for width in upward[1:])
+        self.merge = nn.ModuleList(convolutions(2 * width, width, width) for width in upward[1:])
         self.head = Convolution(widths[0], outputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:

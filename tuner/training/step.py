@@ -40,7 +40,7 @@ def paired_loss(generator: Generator, pairs: Tensor, weights: Tensor, terms: Ter
     alpha, beta, gamma, _, colour = weights
     image, target = to_float(pairs[:, 0]), to_float(pairs[:, 1])
     output, levels = generator.with_levels(image) if terms.pyramid else (generator(image), [])
-    loss = beta * losses.reconstruction_loss(output, target) + gamma * losses.ssim_loss(output, target)
+    loss = losses.fidelity_loss(output, target, beta, gamma)
     if terms.pyramid:
         loss = loss + alpha * losses.pyramid_loss(levels, target)
     if terms.colour:

@@ -10,7 +10,7 @@ from torch import Tensor
 from tuner.data.store import Rows
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
-from tuner.model.pixels import to_float, to_levels
+from tuner.model.pixels import to_bytes, to_float
 from tuner.model.ssim import gaussian_ssim
 from tuner.training.frames import Frames
 
@@ -23,7 +23,7 @@ def validation_ssim(generator: Generator, frames: Frames, subsets: list[Rows], h
         image, target = (to_float(side) for side in frames.whole(pairs).unbind(1))
         output: Tensor = generator(image)
         # Clamping would turn an infinite output into a finite score.
-        return gaussian_ssim(to_levels(output).div_(255), target) + 0 * output.sum((1, 2, 3))
+        return gaussian_ssim(to_float(to_bytes(output)), target) + 0 * output.sum((1, 2, 3))
 
     each = map if hardware.is_gpu else hardware.pool.map
     scores = [torch.cat(list(each(score, _pieces(frames, pairs, hardware)))) for pairs in subsets]
