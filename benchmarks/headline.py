@@ -4,8 +4,8 @@ Usage: headline.py DATA [--subset S] [--seeds N ...] [--workers N] [--set KEY=VA
 
 The stock side is stock_sweep.py. It gets ten full trainings' worth of epochs, and its best score is the target.
 The product runs `tuner sweep` on the same space, finals and all. If that ends below the target, it is resumed with
-twice the trials, until it has searched for as long as stock did. Neither the finals' scores nor their time count
-towards reaching the target. The figure with finals is the whole wall clock, up to the end of the last call.
+twice the trials, until it has searched for half as long as stock took. Neither the finals' scores nor their time
+count towards reaching the target. The figure with finals is the whole wall clock, up to the end of the last call.
 """
 
 import argparse
@@ -94,7 +94,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--subset", default="under")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--set", action="append", default=[])
     args = parser.parse_args()
@@ -105,7 +105,7 @@ def main():
         theirs = stock(args, settings, TRAININGS * space.studies[args.subset].base.epochs)
         target, (seconds, _) = theirs.best, theirs.reached(theirs.best)
         print(f"seed {seed}, stock: {theirs.describe(target)}", flush=True)
-        product = ours(args, settings, space.trials, target, seconds)
+        product = ours(args, settings, space.trials, target, seconds / 2)
         print(f"seed {seed}, ours:  {product.describe(target)}")
         ratios.append((seconds / product.reached(target)[0], seconds / product.seconds * (product.best >= target)))
         print("seed {}: {:.1f}×, or {:.1f}× with finals".format(seed, *ratios[-1]), flush=True)

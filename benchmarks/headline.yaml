@@ -13,5 +13,5 @@ search:
   phase1.batch_size: [4, 8, 16]
   phase2.lr: {low: 5e-5, high: 2e-3, log: true}
 trials: 32
-rungs: {phase1: [2, 6]}
-finals: {candidates: 1, seeds: 2}
+rungs: {phase1: [1, 4, 10]}
+finals: {candidates: 2, seeds: 2}

@@ -16,6 +16,7 @@ import baseline
 from tuner.config.recipe_file import parse_assignments
 from tuner.config.space_file import load_space
 from tuner.data.dataset import list_pairs
+from tuner.data.pair import faults_of
 from tuner.runtime.capacity import Demand
 from tuner.runtime.connection import connected
 from tuner.training.engine import initial_generator
@@ -30,7 +31,7 @@ def sweep(space, data, subset, workers, epochs, threads, scratch):
     from ray.tune.search.optuna import OptunaSearch
 
     base = space.studies[subset].base
-    pairs = [pair for pair in list_pairs(data)[0] if subset in (pair.fault, "combined")]
+    pairs = [pair for pair in list_pairs(data)[0] if pair.fault in faults_of(subset)]
     train, validation = (
         [(data / pair.input, data / pair.target) for pair in pairs if pair.split == split]
         for split in ("train", "validation")

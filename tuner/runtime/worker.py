@@ -10,7 +10,6 @@ import torch
 from tuner.data.dataset import reopen_dataset
 from tuner.errors import DamagedError, DivergedError, InputError, RunError, described
 from tuner.files import read_sealed
-from tuner.inference.evaluation import score_model
 from tuner.inference.model import Model
 from tuner.model.hardware import Hardware
 from tuner.runtime.tasks import Fatal, Note, Report, Setup, Task
@@ -70,6 +69,8 @@ class Worker:
             yield Trained(job.trial, epoch)
 
     def _score(self, task: Task, job: Score) -> Iterator[Report]:
+        from tuner.inference.evaluation import score_model  # scikit-image would delay the first step by a second.
+
         assert task.last is not None
         start = time.perf_counter()
         model = Model(task.recipe, read_sealed(self._checkpoints / task.last.weights), self._trainer.hardware)

@@ -11,11 +11,8 @@ from tuner.search.jobs import Close, Job, Score, Train
 from tuner.search.problem import Problem
 from tuner.search.state import State, Study, Trial
 
-FORK_SHARE = 1 / 4
-"""The share of the trials that are forks, when both early and late settings are searched."""
-
 SHORT_SEARCH = 32
-"""Until this many trials have started, the reference goes past its first rung only on a worker that would be idle."""
+"""Until this many trials have started, the reference goes past a rung only on a worker that would be idle."""
 
 Decisions = Sequence[Job | Close]
 
@@ -23,6 +20,11 @@ Decisions = Sequence[Job | Close]
 def kept_share(problem: Problem, rung: int) -> float:
     """The share of a rung's trials that is promoted. The longer the way to the next rung, the fewer take it."""
     return 0.5 * rung / next((later for later in problem.rungs if later > rung), rung)
+
+
+def fork_share(problem: Problem) -> float:
+    """The share of the trials that are forks, when both early and late settings are searched."""
+    return min(1 / 4, len(problem.late) / len(problem.dimensions) / 2)
 
 
 def is_done(state: State) -> bool:
@@ -76,8 +78,8 @@ def _agreed(study: Study, *, wake: bool) -> Decisions:
     """Epochs that are agreed but have no worker: those of an interrupted job, or the rest of the reference."""
     for trial in study.trials:
         if trial.pending and not trial.running and (wake or not trial.rests):
-            will_rest = trial.birth.role == "reference" and trial.position < study.problem.rungs[0]
-            return [_next_rung(study, trial) if will_rest else Train(study.name, trial.number, trial.until)]
+            by_rungs = trial.birth.role == "reference"
+            return [_next_rung(study, trial) if by_rungs else Train(study.name, trial.number, trial.until)]
     return []
 
 
@@ -144,7 +146,7 @@ def _proposals_left(study: Study, room: float) -> float:
     if room == math.inf:
         return left
     late_points = sampler.untried({key: problem.dimensions[key] for key in problem.late}, []) - 1
-    forks = min(int(FORK_SHARE * (room + len(study.having("proposal", "fork")))), late_points)
+    forks = min(int(fork_share(problem) * (room + len(study.having("proposal", "fork")))), late_points)
     return min(left, room - max(0, forks - len(study.having("fork"))))
 
 
@@ -154,10 +156,11 @@ def _fork(study: Study, budget: Budget, room: float, batch: int) -> Decisions:
     parents, forks = study.ranked(rung), len(study.having("fork"))
     if _proposals_left(study, room) > 0:
         # Until there is a choice of parents, and then for half of their share, forks let new trials go first.
-        due = int(FORK_SHARE / (1 if room == math.inf else 2) * len(study.searched)) - forks if len(parents) > 2 else 0
+        share = fork_share(study.problem) / (1 if room == math.inf else 2)
+        due = int(share * len(study.searched)) - forks if len(parents) > 2 else 0
     else:
         early_leaders = [trial for trial in _waiting(study, study.problem.finalists) if trial.position < rung]
-        on_their_way = any(trial.pending and trial.position < rung for trial in study.trials)
+        on_their_way = any(t.pending and t.position < rung and not _trails(study, t) for t in study.trials)
         due = 0 if on_their_way or early_leaders else batch
     late = {key: study.problem.dimensions[key] for key in study.problem.late}
     parent = next((p for p in parents if sampler.untried(late, sampler.siblings(study, p))), None) if due > 0 else None
@@ -167,6 +170,11 @@ def _fork(study: Study, budget: Budget, room: float, batch: int) -> Decisions:
     proposals = sampler.propose_forks(study, parent, rung, count) if count else []
     births = [Birth("fork", params, origin=parent.number) for params in proposals]
     return [born(study, birth, to_end=False, offset=index) for index, birth in enumerate(births)]
+
+
+def _trails(study: Study, trial: Trial) -> bool:
+    """Whether this is the reference, and a challenger beat it at its latest rung. Forks do not wait for that."""
+    return trial.birth.role == "reference" and bool(trial.at_rung) and study.ranked(max(trial.at_rung))[0] is not trial
 
 
 def _start(study: Study, budget: Budget, room: float, batch: int) -> Decisions:

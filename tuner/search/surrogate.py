@@ -24,8 +24,8 @@ Points = NDArray[np.float64]
 
 OBSERVATIONS_FOR_A_MODEL = 9
 _NEIGHBOURHOOD = 0.25
-_OPTIMISM = 2.0
-"""Candidates are ranked by their predicted score plus this many standard deviations."""
+_OPTIMISM = 1.0
+"""Candidates are ranked by their predicted value plus this many standard deviations."""
 _LEAST_NOISE = 1e-3
 _SHORTLIST = 96
 
@@ -67,10 +67,8 @@ class RungSampler(GPSampler):
         """Candidates, best first. Trials in flight count as seen, which moves a batch apart."""
         torch.set_num_threads(1)
         if self._model is None or self._candidates is None:
-            points, values = (
-                self._encode([trial.params for trial in observed]),
-                _warped([t.values[0] for t in observed]),
-            )
+            points, values = self._encode([t.params for t in observed]), np.array([t.values[0] for t in observed])
+            values = (values - values.mean()) / max(values.std(), 1e-9)
             self._model = gp.fit_kernel_params(
                 points, values, self._space.is_categorical, self._log_prior, _LEAST_NOISE, False, gtol=0.1
             )
@@ -133,10 +131,3 @@ class RungSampler(GPSampler):
 def _thousandths(value: float, dimension: FloatDistribution) -> int:
     low, here, high = (math.log(x) if dimension.log else x for x in (dimension.low, value, dimension.high))
     return round((here - low) / (dimension.step or (high - low) / 1000))
-
-
-def _warped(scores: list[float]) -> NDArray[np.float64]:
-    """Standardised, with the low tail drawn in: a few disasters must not flatten the differences near the top."""
-    shortfall = max(scores) - np.array(scores)
-    values = -np.log(shortfall + np.median(shortfall) + 1e-9)
-    return np.asarray((values - values.mean()) / max(values.std(), 1e-9))

@@ -30,27 +30,19 @@ class _Fidelity(torch.autograd.Function):
         x, y = (array(image).reshape(-1, height * width) for image in (output, target))
         by_error, by_ssim = beta / x.size, -gamma / (2 * len(x) * (height - 2) * (width - 2))
         gradient = torch.empty(output.shape)
-        error, ssim = _fidelity(x, y, width, _f(by_error), _f(by_ssim), gradient.numpy().reshape(x.shape))
+        # Each plane is one long row. Windows that would wrap round its edge count for nothing.
+        counts, margin = np.tile(np.arange(width) < width - 2, height).astype(_f), 2 * width + 2
+        maps, error, ssim = np.zeros((3, height * width + margin), _f), 0.0, 0.0
+        by_sum, by_xy, by_xx = maps[:, margin:]
+        for ours, theirs, out in zip(x, y, gradient.numpy().reshape(x.shape)):
+            ssim += _windows(ours, theirs, width, counts, by_sum, by_xy, by_xx)
+            error += _pulls(ours, theirs, width, maps, _f(by_error), _f(by_ssim), out)
         ctx.save_for_backward(gradient)
         return torch.tensor(by_error * error + gamma / 2 + by_ssim * ssim, dtype=torch.float32)
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor, None, None, None]:
         return ctx.saved_tensors[0] * outer[0], None, None, None
-
-
-@kernel
-def _fidelity(x: Array, y: Array, width: int, by_error: Any, by_ssim: Any, gradient: Array) -> tuple[float, float]:
-    """Each plane is one long row. Windows that would wrap round its edge count for nothing."""
-    pixels, margin = x.shape[1], 2 * width + 2
-    counts = np.ones(pixels, np.float32)
-    counts[width - 2 :: width] = 0
-    counts[width - 1 :: width] = 0
-    maps, error, ssim = np.zeros((3, pixels + margin), np.float32), 0.0, 0.0
-    for n in range(len(x)):
-        ssim += _windows(x[n], y[n], width, counts, maps[0, margin:], maps[1, margin:], maps[2, margin:])
-        error += _pulls(x[n], y[n], width, maps[0], maps[1], maps[2], by_error, by_ssim, gradient[n])
-    return error, ssim
 
 
 @kernel
@@ -78,9 +70,7 @@ def _windows(x: Array, y: Array, width: int, counts: Array, by_sum: Array, by_xy
 
 
 @kernel
-def _pulls(
-    x: Array, y: Array, width: int, by_sum: Array, by_xy: Array, by_xx: Array, by_error: Any, by_ssim: Any, out: Array
-) -> Any:
+def _pulls(x: Array, y: Array, width: int, maps: Array, by_error: Any, by_ssim: Any, out: Array) -> Any:
     """The sum of the errors, and each pixel's gradient from its error and from the nine windows that hold it."""
     total = _f(0)
     for at in range(len(x)):
@@ -88,7 +78,7 @@ def _pulls(
         for row in range(3):
             for column in range(3):
                 there = np.uint64(at + row * width + column)
-                sums, products, squares = sums + by_sum[there], products + by_xy[there], squares + by_xx[there]
+                sums, products, squares = sums + maps[0, there], products + maps[1, there], squares + maps[2, there]
         error = x[at] - y[at]
         sign = _f(error > 0) - _f(error < 0)
         out[at] = by_error * sign + _f(2) * by_ssim * (sums + _f(9) * (products * y[at] - squares * x[at]))

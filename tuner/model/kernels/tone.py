@@ -85,10 +85,9 @@ def _tone(image: Array, rows: Neighbours, columns: Neighbours, curves: Array, de
 @kernel
 def _untone(image: Array, rows: Neighbours, columns: Neighbours, curves: Array, detail: Array, pull: Array) -> None:
     """The gradients of `_tone`, in the places of its arguments."""
-    line = np.empty(curves.shape[2:], np.float32)
+    line = np.zeros(curves.shape[2:], np.float32)
     for n in range(len(image)):
         for row in range(detail.shape[1]):
-            line.fill(0)
             for column in range(detail.shape[2]):
                 left, right, across = columns[0][column], columns[1][column], columns[2][column]
                 for colour in range(3):
@@ -106,3 +105,4 @@ def _untone(image: Array, rows: Neighbours, columns: Neighbours, curves: Array, 
                 for each in range(6):
                     above[at, each] += line[at, each] - down * line[at, each]
                     below[at, each] += down * line[at, each]
+                    line[at, each] = 0
