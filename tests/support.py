@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -154,3 +155,8 @@ def needs(condition, what):
     """Skip a test whose tools are absent, except in CI, which installs them all."""
     if not condition:
         (pytest.fail if os.environ.get("TUNER_TEST_SKIP_NOTHING") else pytest.skip)(f"needs {what}")
+
+
+def torch_forms():
+    """Within this, a CPU uses the operators of a GPU in place of its own forms."""
+    return mock.patch("tuner.model.forms.is_fixed", lambda _: False)

@@ -6,31 +6,24 @@ import numba
 import pytest
 import torch
 
+from tests.support import torch_forms
 from tuner.model import compact, forms, losses, pixels, ssim
 from tuner.model.kernels.compiling import kernel
 
 SIZES = [(1, 3, 3), (2, 17, 40), (3, 64, 33)]
 
 
-@pytest.fixture
-def both(monkeypatch):
-    """Calls a function with the kernels, and then without them."""
-
-    def call(function):
+def both(function):
+    torch.manual_seed(0)
+    fused = function()
+    with torch_forms():
+        assert not forms.on_cpu(torch.ones(1))
         torch.manual_seed(0)
-        fused = function()
-        with monkeypatch.context() as patch:
-            for module in (compact, losses, pixels, ssim):
-                assert module.on_cpu is forms.on_cpu
-                patch.setattr(module, "on_cpu", lambda _: False)
-            torch.manual_seed(0)
-            return fused, function()
-
-    return call
+        return fused, function()
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_bytes_and_floats_convert_exactly(both, size):
+def test_bytes_and_floats_convert_exactly(size):
     assert torch.equal(*both(lambda: pixels.to_float(torch.randint(256, (*size, 3, 2), dtype=torch.uint8)[..., 0])))
     assert torch.equal(*both(lambda: pixels.to_bytes(torch.randint(-99, 700, (size[0], 3, *size[1:])) / 510)))
 
@@ -41,7 +34,7 @@ def test_values_far_out_of_range_become_black_or_white():
 
 @pytest.mark.parametrize("weights", [(1, 0), (0, 1), (0.3, 2)], ids=str)
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_the_fidelity_loss_has_the_value_and_gradient_of_its_two_terms(both, size, weights):
+def test_the_fidelity_loss_has_the_value_and_gradient_of_its_two_terms(size, weights):
     def loss():
         target = torch.rand(size[0], 3, *size[1:])
         output = (target + 0.1 * torch.randn_like(target) * (target > 0.2)).requires_grad_()
@@ -59,7 +52,7 @@ def test_a_diverged_output_gives_a_loss_that_is_not_finite(bad):
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_validation_ssim_scores_each_image_alike(both, size):
+def test_validation_ssim_scores_each_image_alike(size):
     def scores():
         target = torch.rand(size[0], 3, *size[1:])
         return ssim.gaussian_ssim(target + 0.2 * torch.rand(size[0], 1, 1, 1) * torch.randn_like(target), target)
@@ -68,7 +61,7 @@ def test_validation_ssim_scores_each_image_alike(both, size):
 
 
 @pytest.mark.parametrize("size", [(2, 64, 128), (1, 37, 70), (1, 800, 1100)], ids=str)
-def test_the_compact_generator_has_the_same_output_and_gradients(both, size):
+def test_the_compact_generator_has_the_same_output_and_gradients(size):
     def step():
         generator, image = compact.Compact(identity_start=False), torch.rand(size[0], 3, *size[1:])
         output = generator(image)

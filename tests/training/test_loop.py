@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from tests.support import tiny_recipe
+from tests.support import tiny_recipe, torch_forms
 from tuner.config.space_file import SEARCHABLE
 from tuner.config.timeline import first_effect, stage_starts
 from tuner.errors import DivergedError, RunError
@@ -186,7 +186,9 @@ def test_the_loss_can_be_compiled_as_one_graph_as_it_is_on_a_gpu(settings):
     generator, pairs = build_generator(tiny_recipe(settings).model), torch.randint(255, (1, 2, 32, 32, 3)).byte()
     arguments = generator, pairs, torch.ones(5), Terms(pyramid=True, colour=True, adversarial=False)
     compiled = torch.compile(paired_loss, backend="eager", dynamic=False, fullgraph=True)
-    assert compiled(*arguments)[0].item() == pytest.approx(paired_loss(*arguments)[0].item())
+    with torch_forms():
+        as_on_a_gpu = compiled(*arguments)[0].item()
+    assert as_on_a_gpu == pytest.approx(paired_loss(*arguments)[0].item(), rel=1e-5)
 
 
 def test_a_training_goes_on_uncompiled_if_compiling_fails():
@@ -195,6 +197,6 @@ def test_a_training_goes_on_uncompiled_if_compiling_fails():
 
     engine = Engine(tiny_recipe().model, CPU)
     engine._step.paired_loss = torch.compile(paired_loss, backend=no_compiler, fullgraph=True)
-    with pytest.warns(UserWarning, match="without torch.compile"):
+    with torch_forms(), pytest.warns(UserWarning, match="without torch.compile.*no_compiler"):
         engine.rehearse(Terms(False, False, False), torch.randint(255, (1, 2, 32, 32, 3)).byte())
     assert engine._step.paired_loss is paired_loss
