@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
 import xxhash
 
 from tuner.errors import DamagedError, InputError
@@ -15,6 +16,10 @@ from tuner.errors import DamagedError, InputError
 PARTIAL = ".partial-"
 SLURM_FOLDER = "slurm"
 """Where job scripts and their logs go, inside a sweep's or a model's folder."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TUNER_CACHE") or platformdirs.user_cache_dir("endo-tuner")).expanduser().absolute()
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """Each CPU kernel against the torch form that a GPU and an exported graph use."""
 
+import errno
 import math
+import os
+from unittest import mock
 
 import numba
 import pytest
@@ -73,12 +76,51 @@ def test_the_compact_generator_has_the_same_output_and_gradients(size):
         assert (a - b).norm() <= 0.01 * b.norm()
 
 
-def test_a_kernel_runs_where_its_machine_code_cannot_be_kept(monkeypatch):
-    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+@pytest.mark.parametrize("channels", [1, 4])
+def test_an_image_that_is_not_rgb_is_refused(channels):
+    with pytest.raises(RuntimeError, match="channels"):
+        compact.Compact(identity_start=True)(torch.rand(1, channels, 64, 64))
 
-    def doubled(x):
-        return 2 * x
 
-    with pytest.raises(RuntimeError, match="cannot cache"):
-        numba.njit(cache=True)(doubled)
+def doubled(x):
+    return 2 * x
+
+
+def test_machine_code_is_kept_privately_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
     assert kernel(doubled)(4) == 8
+    assert (again := kernel(doubled))(5) == 10 and again.stats.cache_hits
+    assert [folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()] == [0o700]
+    assert os.environ.get("NUMBA_CACHE_DIR", "") == numba.config.CACHE_DIR
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_is_written_again(suffix, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
+    kernel(doubled)(4)
+    next(tmp_path.rglob(f"*.{suffix}")).write_bytes(b"")
+    assert kernel(doubled)(4) == 8
+    assert (again := kernel(doubled))(5) == 10 and again.stats.cache_hits
+
+
+def test_a_kernel_runs_on_a_full_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
+    with mock.patch("os.replace", side_effect=OSError(errno.ENOSPC, "No space left on device")) as replace:
+        assert kernel(doubled)(4) == 8
+    assert replace.called
+
+
+def test_a_kernel_runs_where_there_is_no_cache_to_write(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "file" / "cache"))
+    assert (compiled := kernel(doubled))(4) == 8 and compiled.stats.cache_path is None
+
+
+def test_no_code_is_loaded_from_another_users_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
+    kernel(doubled)(4)
+    if os.getuid():
+        monkeypatch.setattr(os, "getuid", lambda: 12345)
+    else:
+        os.chown(tmp_path, 12345, -1)
+    assert (compiled := kernel(doubled))(4) == 8 and not compiled.stats.cache_hits

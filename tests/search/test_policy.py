@@ -7,6 +7,7 @@ from tests.search.made_up import RATE, SHORT, SIZES, hill, problems, swept
 from tuner.config.space_file import load_space
 from tuner.epoch import Epoch
 from tuner.results.problems import problems_of
+from tuner.results.status import trial_state
 from tuner.search import finals, sampler
 from tuner.search.events import Birth, Limited, Limits, Scored, Trained
 from tuner.search.policy import SHORT_SEARCH, next_jobs
@@ -67,6 +68,30 @@ def test_proposals_depend_only_on_the_order_of_the_scores_at_each_rung(tmp_path)
     space = problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2, 5]})
     ours, others = (swept(space, Limits(20), curve).state.studies["over"] for curve in (hill, stretched))
     assert [trial.params for trial in ours.trials] == [trial.params for trial in others.trials]
+
+
+def test_a_poor_reference_draws_no_proposals_by_being_alone_at_the_end(tmp_path):
+    study = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE), Limits(40)).state.studies["over"]
+    trials = [study.add(Birth("proposal" if n else "reference", study.problem.reference), 1) for n in range(30)]
+    seen = [sampler._Observation(trial, 1, trial.number / 100) for trial in trials]
+    *first, at_the_end = sampler._standings([*seen, sampler._Observation(trials[0], 15, 0.9)])
+    assert at_the_end.value == min(each.value for each in first) < -2
+
+
+def test_no_reference_wakes_while_another_study_has_trials_to_start(tmp_path):
+    space = problems(tmp_path, ("over", "under"), recipe=PLAIN, search=RATE, rungs={"phase1": [2]})
+    moments = list(simulate(in_memory(space, Limits(8)), 3, hill, lambda study, *_: 1 if study == "over" else 5))
+    last_birth = max(m.time - m.epoch.seconds for m in moments if m.epoch.epoch == 1)
+    assert all(m.time > last_birth for m in moments if m.trial.number == 0 and m.epoch.epoch > 2)
+
+
+def test_a_reference_at_a_rung_is_running_only_if_a_worker_has_it(tmp_path):
+    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), Limits(8))
+    next(m for m in simulate(ledger, 1, hill) if m.epoch.epoch == 2)
+    study = ledger.state.studies["over"]
+    activities = None, [{"subset": "under", "trial": 0}], [{"subset": "over", "trial": 0}]
+    states = [trial_state(ledger.state, study, study.trials[0], activity) for activity in activities]
+    assert states == ["paused", "paused", "running"]
 
 
 def test_the_policy_is_a_function_of_the_state(tmp_path):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 import pyarrow as pa
 from filelock import FileLock
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from tuner.data.images import Pixels, read_image
 from tuner.data.summaries import SKETCH_SIDE, block_sums, sketch
 from tuner.errors import InputError, cannot
-from tuner.files import digest, file_digest
+from tuner.files import cache_folder, digest, file_digest
 from tuner.pipeline import threaded_map
 
 Rows = NDArray[np.int64]
@@ -34,10 +33,6 @@ _SCHEMA = pa.schema(
         "pixels": pa.large_binary(),
     }
 )
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("TUNER_CACHE") or platformdirs.user_cache_dir("endo-tuner")).expanduser().absolute()
 
 
 class Store:

@@ -54,7 +54,7 @@ class Compact(Generator):
         return [self]
 
     def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        fused = on_cpu(image) and not image.requires_grad
+        fused = on_cpu(image) and image.shape[1] == 3 and not image.requires_grad
         centred = as_features(tone.scaled_blocks(image, *_CENTRING) if fused else _scaled_blocks(image), self)
         features = self.stem(centred)
         overview = torch.cat([functional.avg_pool2d(each, 4) for each in (features, centred)], 1)

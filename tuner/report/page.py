@@ -42,7 +42,7 @@ def report_page(folder: SweepFolder, *, images: bool = True, ended: State | None
     """`ended` is the state of a sweep whose driver is just leaving, and so must not be shown as running."""
     activity = None if ended else current_activity(folder)
     state, champions = ended or read_state(folder), read_champions(folder)
-    rows = tables.trial_rows(folder, state, activity is not None, None, finals=True)
+    rows = tables.trial_rows(folder, state, activity, None, finals=True)
     failures = defaultdict(list)
     for row in rows:
         if row["failure"]:

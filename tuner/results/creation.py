@@ -68,7 +68,7 @@ def planned_folder(out: Path, space: Space, dataset: Dataset, data: Path) -> Swe
         test = dataset.rows(fault, "test")[:, 1]
         sizes[fault] = {split: len(dataset.select(fault, split)) for split in SPLITS}
         sizes[fault]["test_megapixels"] = float(dataset.store.heights[test] @ dataset.store.widths[test] / 1e6)
-    libraries = {name: metadata.version(name) for name in ("torch", "ray", "optuna", "scikit-image", "numpy")}
+    libraries = {name: metadata.version(name) for name in ("torch", "numba", "ray", "optuna", "scikit-image", "numpy")}
     manifest = Manifest(
         format=FORMAT,
         created=datetime.now().astimezone().isoformat(timespec="seconds"),

@@ -46,13 +46,14 @@ def current_activity(folder: SweepFolder) -> Activity | None:
     return holder.activity if holder else None
 
 
-def trial_state(state: State, study: Study, trial: Trial, live: bool) -> str:
+def trial_state(state: State, study: Study, trial: Trial, activity: Activity | None) -> str:
     if trial.failure:
         return "failed"
     if trial.complete:
         return "complete"
     if trial.pending:
-        return "running" if live and not trial.rests else "paused"
+        in_hand = any((row.get("subset"), row.get("trial")) == (study.name, trial.number) for row in activity or [])
+        return "running" if in_hand or (activity is not None and not trial.rests) else "paused"
     return "pruned" if state.is_closed(study) else "paused"
 
 
@@ -69,7 +70,7 @@ def status_of(state: State, activity: Activity | None) -> Status:
     live, reason, done = activity is not None, failure_of(state), is_done(state)
     return Status(
         state="running" if live else "failed" if reason else "finished" if done else "interrupted",
-        studies={name: _study_status(state, study, live) for name, study in state.studies.items()},
+        studies={name: _study_status(state, study, activity) for name, study in state.studies.items()},
         trial_limit=state.limits.trials,
         worker_seconds=state.seconds,
         budget_seconds=state.limits.seconds,
@@ -79,8 +80,8 @@ def status_of(state: State, activity: Activity | None) -> Status:
     )
 
 
-def _study_status(state: State, study: Study, live: bool) -> StudyStatus:
-    counts = Counter(trial_state(state, study, trial, live) for trial in study.searched)
+def _study_status(state: State, study: Study, activity: Activity | None) -> StudyStatus:
+    counts = Counter(trial_state(state, study, trial, activity) for trial in study.searched)
     leader, reference = finals.leader(study), study.trials[0] if study.trials else None
     return StudyStatus(
         stage="finished" if finals.is_finished(state, study) else "finals" if state.is_closed(study) else "search",

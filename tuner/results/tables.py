@@ -10,7 +10,7 @@ from tuner.config.schema import unknown
 from tuner.errors import InputError
 from tuner.results.folder import SweepFolder
 from tuner.results.journal import read_state
-from tuner.results.status import current_activity, trial_state
+from tuner.results.status import Activity, current_activity, trial_state
 from tuner.search.state import State, Study, Trial
 
 Row = dict[str, Any]
@@ -22,7 +22,9 @@ def select_studies(state: State, subset: str | None) -> list[Study]:
     return [study for name, study in state.studies.items() if subset in (None, name)]
 
 
-def trial_rows(folder: SweepFolder, state: State, live: bool, subset: str | None, *, finals: bool) -> list[Row]:
+def trial_rows(
+    folder: SweepFolder, state: State, activity: Activity | None, subset: str | None, *, finals: bool
+) -> list[Row]:
     """`finals` adds the reruns on fresh seeds, which are not trials of the search."""
     rows = []
     for study in select_studies(state, subset):
@@ -35,7 +37,7 @@ def trial_rows(folder: SweepFolder, state: State, live: bool, subset: str | None
                 "role": trial.birth.role,
                 "name": trial.birth.name,
                 "origin": trial.birth.origin,
-                "state": trial_state(state, study, trial, live),
+                "state": trial_state(state, study, trial, activity),
                 "epochs": trial.epochs,
                 "position": trial.position,
                 "best_epoch": trial.best.epoch if trial.best else None,
@@ -71,8 +73,8 @@ def epoch_rows(study: Study, trials: Iterable[Trial]) -> list[Row]:
 
 
 def read_trials(folder: SweepFolder, subset: str | None, *, finals: bool) -> list[Row]:
-    live = current_activity(folder) is not None
-    return trial_rows(folder, read_state(folder), live, subset, finals=finals)
+    activity = current_activity(folder)
+    return trial_rows(folder, read_state(folder), activity, subset, finals=finals)
 
 
 def read_epochs(folder: SweepFolder, subset: str | None, number: int | None, *, finals: bool) -> list[Row]:

@@ -139,6 +139,8 @@ class Pool:
                         "worker": slot.number,
                         **vars(slot.worker or Ready("", 0, None, False)),
                         "doing": self._doing(slot),
+                        "subset": slot.task.job.study if slot.task else None,
+                        "trial": slot.task.job.trial if slot.task else None,
                     }
                 )
         return rows

@@ -43,7 +43,7 @@ def next_jobs(state: State, workers: int) -> Decisions:
     for study in studies:
         if decisions := _conclude(study) if state.is_closed(study) else _search(state, study, budget, batch):
             return decisions
-    return []
+    return next(filter(None, (_agreed(study, wake=True) for study in studies)), [])
 
 
 def _search(state: State, study: Study, budget: Budget, batch: int) -> Decisions:
@@ -56,7 +56,6 @@ def _search(state: State, study: Study, budget: Budget, batch: int) -> Decisions
         or _fork(study, budget, room, batch)
         or _start(study, budget, room, batch)
         or _finish_leaders(study, budget, spend_the_rest=room > 0 and budget.to_explore < math.inf)
-        or _agreed(study, wake=True)
         or _control(state, study)
         or _close(study)
     )

@@ -120,12 +120,17 @@ def _standings(seen: list[_Observation]) -> list[_Observation]:
         rungs[each.epoch].append(each.value)
     fullest = max(map(len, rungs.values()), default=0)
 
-    def standing(each: _Observation) -> float:
+    standings: list[_Observation] = []
+    latest: dict[Trial, float] = {}
+    for each in seen:
         scores = rungs[each.epoch]
         above = len(scores) - (bisect_left(scores, each.value) + bisect_right(scores, each.value)) / 2
-        return -NormalDist().inv_cdf(above / math.sqrt(len(scores) * fullest))
-
-    return [replace(each, value=standing(each)) for each in seen]
+        standing = -NormalDist().inv_cdf(above / math.sqrt(len(scores) * fullest))
+        if each.value == scores[0]:  # The reference gets there unpromoted, so being there is no merit in itself.
+            standing = min(standing, latest.get(each.trial, standing))
+        latest[each.trial] = standing
+        standings.append(replace(each, value=standing))
+    return standings
 
 
 def _most_telling(seen: list[_Observation]) -> list[_Observation]:

@@ -95,7 +95,7 @@ class Trial:
     @property
     def rests(self) -> bool:
         """The reference stops at each rung, though the rest of its epochs are agreed."""
-        return self.birth.role == "reference" and self.pending and not self.running and self.position in self.at_rung
+        return self.birth.role == "reference" and self.pending and self.position in self.at_rung
 
     def short_of(self, position: int) -> bool:
         return not self.failure and self.position < position

@@ -11,14 +11,14 @@ _WHITE = np.float32(255)
 
 def to_float(frames: Tensor) -> Tensor:
     *batch, height, width, _ = frames.shape
-    images = torch.empty(*batch, 3, height, width)
+    images = frames.new_empty(*batch, 3, height, width, dtype=torch.float32)
     _spread(array(frames).reshape(-1, 3 * height * width), images.numpy().reshape(-1, 3, height * width))
     return images
 
 
 def to_bytes(images: Tensor) -> Tensor:
     *batch, _, height, width = images.shape
-    frames = torch.empty(*batch, height, width, 3, dtype=torch.uint8)
+    frames = images.new_empty(*batch, height, width, 3, dtype=torch.uint8)
     _gather(array(images).reshape(-1, 3, height * width), frames.numpy().reshape(-1, 3 * height * width))
     return frames
 

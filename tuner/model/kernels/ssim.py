@@ -29,7 +29,7 @@ class _Fidelity(torch.autograd.Function):
         height, width = output.shape[-2:]
         x, y = (array(image).reshape(-1, height * width) for image in (output, target))
         by_error, by_ssim = beta / x.size, -gamma / (2 * len(x) * (height - 2) * (width - 2))
-        gradient = torch.empty(output.shape)
+        gradient = output.new_empty(output.shape)
         # Each plane is one long row. Windows that would wrap round its edge count for nothing.
         counts, margin = np.tile(np.arange(width) < width - 2, height).astype(_f), 2 * width + 2
         maps, error, ssim = np.zeros((3, height * width + margin), _f), 0.0, 0.0
@@ -38,7 +38,7 @@ class _Fidelity(torch.autograd.Function):
             ssim += _windows(ours, theirs, width, counts, by_sum, by_xy, by_xx)
             error += _pulls(ours, theirs, width, maps, _f(by_error), _f(by_ssim), out)
         ctx.save_for_backward(gradient)
-        return torch.tensor(by_error * error + gamma / 2 + by_ssim * ssim, dtype=torch.float32)
+        return output.new_tensor(by_error * error + gamma / 2 + by_ssim * ssim)
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor, None, None, None]:
@@ -89,7 +89,7 @@ def _pulls(x: Array, y: Array, width: int, maps: Array, by_error: Any, by_ssim: 
 def gaussian_ssim(x: Tensor, y: Tensor) -> Tensor:
     ours, theirs = (array(image).reshape(3 * len(x), -1) for image in (x, y))
     means = [_plane_ssim(*planes, x.shape[-1]) for planes in zip(ours, theirs)]
-    return torch.tensor(means, dtype=torch.float32).view(-1, 3).mean(1)
+    return x.new_tensor(means).view(-1, 3).mean(1)
 
 
 @kernel

@@ -13,7 +13,7 @@ from tuner.model.kernels.compiling import Array, array, kernel
 def scaled_blocks(image: Tensor, gain: float, offset: float) -> Tensor:
     """N × 12 × H/2 × W/2, channels last."""
     count, _, height, width = image.shape
-    blocks = torch.empty(count, height // 2, width // 2, 12)
+    blocks = image.new_empty(count, height // 2, width // 2, 12)
     _to_blocks(array(image), np.float32(gain), np.float32(offset), blocks.numpy())
     return blocks.permute(0, 3, 1, 2)
 
@@ -39,14 +39,14 @@ class _Toned(torch.autograd.Function):
     def forward(ctx: Any, image: Tensor, curves: Tensor, detail: Tensor) -> Tensor:
         rows, columns = map(_neighbours, curves.shape[2:], detail.shape[2:])
         ctx.image, ctx.rows, ctx.columns = array(image), rows, columns
-        curves, detail, output = curves.permute(0, 2, 3, 1), detail.permute(0, 2, 3, 1), torch.empty(image.shape)
+        curves, detail, output = curves.permute(0, 2, 3, 1), detail.permute(0, 2, 3, 1), image.new_empty(image.shape)
         ctx.shapes = curves.shape, detail.shape
         _tone(ctx.image, rows, columns, array(curves), array(detail), output.numpy())
         return output
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[None, Tensor, Tensor]:
-        curves, detail = torch.zeros(ctx.shapes[0]), torch.empty(ctx.shapes[1])
+        curves, detail = outer[0].new_zeros(ctx.shapes[0]), outer[0].new_empty(ctx.shapes[1])
         _untone(ctx.image, ctx.rows, ctx.columns, curves.numpy(), detail.numpy(), array(outer[0]))
         return None, curves.permute(0, 3, 1, 2), detail.permute(0, 3, 1, 2)
 
