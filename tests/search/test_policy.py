@@ -70,14 +70,6 @@ def test_proposals_depend_only_on_the_order_of_the_scores_at_each_rung(tmp_path)
     assert [trial.params for trial in ours.trials] == [trial.params for trial in others.trials]
 
 
-def test_a_poor_reference_draws_no_proposals_by_being_alone_at_the_end(tmp_path):
-    study = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE), Limits(40)).state.studies["over"]
-    trials = [study.add(Birth("proposal" if n else "reference", study.problem.reference), 1) for n in range(30)]
-    seen = [sampler._Observation(trial, 1, trial.number / 100) for trial in trials]
-    *first, at_the_end = sampler._standings([*seen, sampler._Observation(trials[0], 15, 0.9)])
-    assert at_the_end.value == min(each.value for each in first) < -2
-
-
 def test_no_reference_wakes_while_another_study_has_trials_to_start(tmp_path):
     space = problems(tmp_path, ("over", "under"), recipe=PLAIN, search=RATE, rungs={"phase1": [2]})
     moments = list(simulate(in_memory(space, Limits(8)), 3, hill, lambda study, *_: 1 if study == "over" else 5))

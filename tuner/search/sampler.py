@@ -114,23 +114,19 @@ def _standings(seen: list[_Observation]) -> list[_Observation]:
 
     Raw scores differ far more between rungs than between good recipes, and a model would learn little but that.
     A later rung holds the better trials, so its ranks are drawn towards the top, the more so the fewer it holds.
+    That flatters a poor reference, which gets there unpromoted, but correcting for it raised the regret on LCBench.
     """
     rungs = defaultdict(list)
     for each in sorted(seen, key=lambda observation: observation.value):
         rungs[each.epoch].append(each.value)
     fullest = max(map(len, rungs.values()), default=0)
 
-    standings: list[_Observation] = []
-    latest: dict[Trial, float] = {}
-    for each in seen:
+    def standing(each: _Observation) -> float:
         scores = rungs[each.epoch]
         above = len(scores) - (bisect_left(scores, each.value) + bisect_right(scores, each.value)) / 2
-        standing = -NormalDist().inv_cdf(above / math.sqrt(len(scores) * fullest))
-        if each.value == scores[0]:  # The reference gets there unpromoted, so being there is no merit in itself.
-            standing = min(standing, latest.get(each.trial, standing))
-        latest[each.trial] = standing
-        standings.append(replace(each, value=standing))
-    return standings
+        return -NormalDist().inv_cdf(above / math.sqrt(len(scores) * fullest))
+
+    return [replace(each, value=standing(each)) for each in seen]
 
 
 def _most_telling(seen: list[_Observation]) -> list[_Observation]:

@@ -24,8 +24,11 @@ Points = NDArray[np.float64]
 
 OBSERVATIONS_FOR_A_MODEL = 9
 _NEIGHBOURHOOD = 0.25
-_OPTIMISM = 1.0
-"""Candidates are ranked by their predicted value plus this many standard deviations."""
+_MEAN_OPTIMISM = 1.5
+"""Candidates are ranked by their predicted value plus a number of standard deviations, drawn for each proposal.
+
+Always one lets a search circle its first good region for ever. Always two spends a short one on the corners.
+"""
 _LEAST_NOISE = 1e-3
 _SHORTLIST = 96
 
@@ -41,6 +44,7 @@ class RungSampler(GPSampler):
         self._random = np.random.default_rng(seed)
         self._start = self._encode([start])
         self._tried = {self._identity(params) for params in tried}
+        self._optimism = _MEAN_OPTIMISM
         self._model: gp.GPRegressor | None = None
         self._candidates: Points | None = None
 
@@ -66,6 +70,7 @@ class RungSampler(GPSampler):
     def _by_promise(self, observed: list[FrozenTrial], pending: Points) -> Points:
         """Candidates, best first. Trials in flight count as seen, which moves a batch apart."""
         torch.set_num_threads(1)
+        self._optimism = self._random.exponential(_MEAN_OPTIMISM)
         if self._model is None or self._candidates is None:
             points, values = self._encode([t.params for t in observed]), np.array([t.values[0] for t in observed])
             values = (values - values.mean()) / max(values.std(), 1e-9)
@@ -80,7 +85,7 @@ class RungSampler(GPSampler):
         seen = len(pending)
         among, across = covariance[:seen, :seen] + _LEAST_NOISE * np.eye(seen), covariance[:seen, seen:]
         variance = covariance.diagonal()[seen:] - (across * np.linalg.solve(among, across)).sum(0)
-        return self._candidates[np.argsort(-mean[seen:] - _OPTIMISM * np.sqrt(variance.clip(0)), kind="stable")]
+        return self._candidates[np.argsort(-mean[seen:] - self._optimism * np.sqrt(variance.clip(0)), kind="stable")]
 
     def _explore(self, observed: Points) -> Points:
         """Climb the upper confidence bound at ever smaller scales, and keep the best points of each scale."""
@@ -93,7 +98,7 @@ class RungSampler(GPSampler):
     def _best(self, points: Points, count: int) -> Points:
         assert self._model is not None
         mean, variance = self._model.posterior(torch.from_numpy(points))
-        return points[np.argsort(-(mean + _OPTIMISM * variance.sqrt()).numpy(), kind="stable")[:count]]
+        return points[np.argsort(-(mean + self._optimism * variance.sqrt()).numpy(), kind="stable")[:count]]
 
     def _anywhere(self, count: int) -> Points:
         points = self._random.random((count, self._space.dim))
