@@ -85,8 +85,9 @@ def test_in_a_browser_the_report_fetches_nothing_logs_nothing_and_sorts(finished
     assert len(scores) >= 24 and scores == sorted(scores, reverse=True)
 
 
-def test_the_setting_that_matters_comes_first_and_an_edge_is_pointed_out(tmp_path):
-    study = swept(problems(tmp_path, recipe=SHORT, search=RATE), Limits(30)).state.studies["over"]
+@pytest.mark.parametrize("seed", range(4))
+def test_the_setting_that_matters_comes_first_and_an_edge_is_pointed_out(seed, tmp_path):
+    study = swept(problems(tmp_path, recipe=SHORT | {"seed": seed}, search=RATE), Limits(30)).state.studies["over"]
     best = max(study.trials, key=lambda trial: trial.score)
     first, second = influences(study, load_space(tmp_path / "space.yaml").search, best)
     assert first.setting == "phase1.lr" and first.importance > second.importance

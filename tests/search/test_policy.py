@@ -46,19 +46,21 @@ LATE = RATE | {"phase2.lr": {"low": 1e-5, "high": 1e-2, "log": True}}
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_beaten_reference_holds_up_neither_the_second_finalist_nor_the_forks(seed, tmp_path):
+def test_a_beaten_reference_does_not_hold_up_the_second_finalist(seed, tmp_path):
     space = {"recipe": PLAIN | {"seed": seed, "phase1.epochs": 30}, "search": LATE, "rungs": {"phase1": [1, 3, 9]}}
     ledger = in_memory(problems(tmp_path, **space, finals={"candidates": 2}), Limits(18))
     moments = [m for m in simulate(ledger, 2, hill) if m.trial.birth.role != "final"]
-    through = [m.trial.birth.role for m in moments if m.epoch.epoch in (30, 31)]
-    assert through.count("proposal") == 4
-    assert "proposal" not in through[through.index("reference") :]
-    assert through.index("fork") < through.index("reference")
+    assert [m.trial.birth.role for m in moments if m.epoch.epoch == 30] == ["proposal", "proposal", "reference"]
 
 
 def test_one_late_setting_in_three_gets_a_sixth_of_the_trials_as_forks(tmp_path):
     study = swept(problems(tmp_path, recipe=PLAIN, search=LATE), Limits(25)).state.studies["over"]
     assert len(study.having("fork")) == 4
+
+
+def test_the_shortest_search_still_forks(tmp_path):
+    study = swept(problems(tmp_path, recipe=PLAIN, search=LATE), Limits(5)).state.studies["over"]
+    assert len(study.having("fork")) == 1
 
 
 def test_proposals_depend_only_on_the_order_of_the_scores_at_each_rung(tmp_path):

@@ -1,12 +1,11 @@
 """Which settings mattered, and whether the best value lies at the edge of its range."""
 
-import warnings
+import math
 from dataclasses import dataclass
 from typing import Any
 
-import optuna
-from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
-from optuna.trial import create_trial
+import numpy as np
+from numpy.typing import NDArray
 
 from tuner.config.space import Dimension
 from tuner.report.charts import Axis, Chart
@@ -52,11 +51,23 @@ def _importances(study: Study, keys: list[str], values: dict[Trial, float]) -> d
     inside = {t: v for t, v in values.items() if all(contains(d, t.params[key]) for key, d in dimensions.items())}
     if not keys or len(inside) < ENOUGH_TRIALS:
         return {}
-    view = optuna.create_study(direction="maximize")
-    for trial, value in inside.items():
-        view.add_trial(create_trial(params={k: trial.params[k] for k in keys}, distributions=dimensions, value=value))
-    with warnings.catch_warnings(action="ignore"):
-        return get_param_importances(view, evaluator=PedAnovaImportanceEvaluator(target_quantile=0.25))
+    ranks = np.searchsorted(sorted(inside.values()), list(inside.values()))
+    explained = {key: _explained([trial.params[key] for trial in inside], ranks) for key in keys}
+    return {key: share / (sum(explained.values()) or 1) for key, share in explained.items()}
+
+
+def _explained(settings: list[Any], ranks: NDArray[np.intp]) -> float:
+    """The share of the ranks' variance that lies between groups of like settings, beyond what chance gives.
+
+    Optuna's PED-ANOVA asks where the best trials crowd, and so overlooks a setting once the search has settled on it.
+    """
+    if _are_numbers(settings) and len(set(settings)) > (bins := math.isqrt(len(settings))):
+        settings = list(np.searchsorted(sorted(settings), settings) * bins // len(settings))
+    groups = [ranks[[each == value for each in settings]] for value in dict.fromkeys(settings)]
+    if len(groups) == len(ranks) or not ranks.var():
+        return 0
+    within = sum(len(group) * group.var() for group in groups) / (len(ranks) - len(groups))
+    return max(0, float(1 - within / ranks.var(ddof=1)))
 
 
 def _scatter(

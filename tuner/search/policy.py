@@ -14,6 +14,9 @@ from tuner.search.state import State, Study, Trial
 SHORT_SEARCH = 32
 """Until this many trials have started, the reference goes past a rung only on a worker that would be idle."""
 
+_PLACES_FOR_A_FORK = 4
+"""With this many trials to give, one is a fork, however small their share."""
+
 Decisions = Sequence[Job | Close]
 
 
@@ -145,7 +148,8 @@ def _proposals_left(study: Study, room: float) -> float:
     if room == math.inf:
         return left
     late_points = sampler.untried({key: problem.dimensions[key] for key in problem.late}, []) - 1
-    forks = min(int(fork_share(problem) * (room + len(study.having("proposal", "fork")))), late_points)
+    places = room + len(study.having("proposal", "fork"))
+    forks = min(max(int(fork_share(problem) * places), places >= _PLACES_FOR_A_FORK), late_points)
     return min(left, room - max(0, forks - len(study.having("fork"))))
 
 
