@@ -55,7 +55,7 @@ class Compact(Generator):
 
     def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
         fused = on_cpu(image) and image.shape[1] == 3 and not image.requires_grad
-        centred = as_features(tone.scaled_blocks(image, *_CENTRING) if fused else _scaled_blocks(image), self)
+        centred = as_features((tone.scaled_blocks if fused else _scaled_blocks)(image, *_CENTRING), self)
         features = self.stem(centred)
         overview = torch.cat([functional.avg_pool2d(each, 4) for each in (features, centred)], 1)
         coarse = self.coarse(_resized(overview, _at_usual_scale(*overview.shape[2:])))
@@ -66,26 +66,14 @@ class Compact(Generator):
         return (tone.toned if fused else _toned)(image, log_gain.exp() + bend, -bend, detail), []
 
 
-def _scaled_blocks(image: Tensor) -> Tensor:
-    gain, offset = _CENTRING
-    return _to_blocks(image).flatten(1, 2).mul(gain).add_(offset)
+def _scaled_blocks(image: Tensor, gain: float, offset: float) -> Tensor:
+    return functional.pixel_unshuffle(image, 2).mul(gain).add_(offset)
 
 
 def _toned(image: Tensor, slope: Tensor, curvature: Tensor, detail: Tensor) -> Tensor:
-    x = _to_blocks(image)
+    x, detail = (each.unflatten(1, (3, 4)) for each in (functional.pixel_unshuffle(image, 2), as_image(detail)))
     slope, curvature = (_resized(each, x.shape[3:]).unsqueeze(2) for each in (slope, curvature))
-    return _from_blocks(torch.addcmul(as_image(detail).unflatten(1, (3, 4)), x, torch.addcmul(slope, curvature, x)))
-
-
-def _to_blocks(image: Tensor) -> Tensor:
-    """N × 3 × 4 × H/2 × W/2."""
-    split: Tensor = image.unflatten(3, (-1, 2)).unflatten(2, (-1, 2))
-    return split.permute(0, 1, 3, 5, 2, 4).flatten(2, 3)
-
-
-def _from_blocks(blocks: Tensor) -> Tensor:
-    columns = blocks.unflatten(2, (2, 2)).permute(3, 0, 1, 4, 2, 5)
-    return torch.stack(columns.unbind(), -1).flatten(4).flatten(2, 3)
+    return functional.pixel_shuffle(torch.addcmul(detail, x, torch.addcmul(slope, curvature, x)).flatten(1, 2), 2)
 
 
 def _at_usual_scale(height: int, width: int) -> list[int]:
