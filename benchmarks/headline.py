@@ -49,10 +49,8 @@ class Side:
     def describe(self, target):
         at, count = self.reached(target)
         trials = len({trial for _, trial, _ in self.epochs})
-        return (
-            f"at the target after {at:.0f} s and {count} epochs; "
-            f"best {self.best:.5f} in {trials} trials, {len(self.epochs)} epochs and {self.seconds:.0f} s"
-        )
+        outcome = f"at the target after {at:.0f} s and {count} epochs" if at < math.inf else "below the target"
+        return f"{outcome}; best {self.best:.5f} in {trials} trials, {len(self.epochs)} epochs and {self.seconds:.0f} s"
 
 
 def stock(args, settings, budget):
@@ -82,12 +80,18 @@ def ours(args, settings, trials, target, patience):
                     seen += [(now, int(trial), float(score)) for trial, score in found[len(seen) :]]
             assert process.returncode == 0, "the sweep failed"
             seconds = time.monotonic() - start
-            searched = {trial.number for trial in read_state(SweepFolder.open(out)).studies[args.subset].searched}
+            study = read_state(SweepFolder.open(out)).studies[args.subset]
+            assert len(seen) == study.epochs, "some of the journal's epochs were not seen"
+            searched = {trial.number for trial in study.searched}
             side = Side([epoch for epoch in seen if epoch[1] in searched], seconds)
             if side.best >= target or side.epochs[-1][0] > patience:
                 return side
             trials, in_finals = 2 * trials, seconds - side.epochs[-1][0]
             command = ["resume", out, f"--trials={trials}"]
+
+
+def describe(ratio, with_finals):
+    return f"{ratio:.1f}×, or {with_finals:.1f}× with finals" if ratio else "under 2×"
 
 
 def main():
@@ -108,9 +112,9 @@ def main():
         product = ours(args, settings, space.trials, target, seconds / 2)
         print(f"seed {seed}, ours:  {product.describe(target)}")
         ratios.append((seconds / product.reached(target)[0], seconds / product.seconds * (product.best >= target)))
-        print("seed {}: {:.1f}×, or {:.1f}× with finals".format(seed, *ratios[-1]), flush=True)
+        print(f"seed {seed}: {describe(*ratios[-1])}", flush=True)
         print(json.dumps({"stock": theirs.epochs, "ours": product.epochs}), file=sys.stderr)
-    print("median: {:.1f}×, or {:.1f}× with finals".format(*map(statistics.median, zip(*ratios))))
+    print(f"median: {describe(*map(statistics.median, zip(*ratios)))}")
 
 
 if __name__ == "__main__":
