@@ -53,6 +53,17 @@ def test_a_beaten_reference_does_not_hold_up_the_second_finalist(seed, tmp_path)
     assert [m.trial.birth.role for m in moments if m.epoch.epoch == 30] == ["proposal", "proposal", "reference"]
 
 
+@pytest.mark.parametrize("leads", [False, True])
+def test_forks_wait_for_the_reference_only_while_it_leads(leads, tmp_path):
+    def curve(study, trial, epoch):
+        return hill(study, trial, epoch) + (trial.number == 0) * (1 if leads else -1)
+
+    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=LATE, rungs={"phase1": [1, 3]}), Limits(10))
+    fork = next(m.trial for m in simulate(ledger, 1, curve) if m.trial.birth.role == "fork")
+    reference = ledger.state.studies["over"].trials[0]
+    assert (reference.position >= fork.shared, fork.birth.origin == 0) == (leads, leads)
+
+
 def test_one_late_setting_in_three_gets_a_sixth_of_the_trials_as_forks(tmp_path):
     study = swept(problems(tmp_path, recipe=PLAIN, search=LATE), Limits(25)).state.studies["over"]
     assert len(study.having("fork")) == 4

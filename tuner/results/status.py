@@ -51,9 +51,11 @@ def trial_state(state: State, study: Study, trial: Trial, activity: Activity | N
         return "failed"
     if trial.complete:
         return "complete"
-    if trial.pending:
+    if trial.rests:
         in_hand = any((row.get("subset"), row.get("trial")) == (study.name, trial.number) for row in activity or [])
-        return "running" if in_hand or (activity is not None and not trial.rests) else "paused"
+        return "running" if in_hand else "paused"
+    if trial.pending:
+        return "paused" if activity is None else "running"
     return "pruned" if state.is_closed(study) else "paused"
 
 

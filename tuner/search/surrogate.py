@@ -44,7 +44,6 @@ class RungSampler(GPSampler):
         self._random = np.random.default_rng(seed)
         self._start = self._encode([start])
         self._tried = {self._identity(params) for params in tried}
-        self._optimism = _MEAN_OPTIMISM
         self._model: gp.GPRegressor | None = None
         self._candidates: Points | None = None
 
@@ -70,14 +69,14 @@ class RungSampler(GPSampler):
     def _by_promise(self, observed: list[FrozenTrial], pending: Points) -> Points:
         """Candidates, best first. Trials in flight count as seen, which moves a batch apart."""
         torch.set_num_threads(1)
-        self._optimism = self._random.exponential(_MEAN_OPTIMISM)
+        optimism = self._random.exponential(_MEAN_OPTIMISM)
         if self._model is None or self._candidates is None:
             points, values = self._encode([t.params for t in observed]), np.array([t.values[0] for t in observed])
             values = (values - values.mean()) / max(values.std(), 1e-9)
             self._model = gp.fit_kernel_params(
                 points, values, self._space.is_categorical, self._log_prior, _LEAST_NOISE, False, gtol=0.1
             )
-            self._candidates = self._explore(points)
+            self._candidates = self._explore(points, optimism)
         mean, covariance = (
             tensor.numpy()
             for tensor in self._model.posterior(torch.from_numpy(np.vstack([pending, self._candidates])), joint=True)
@@ -85,20 +84,21 @@ class RungSampler(GPSampler):
         seen = len(pending)
         among, across = covariance[:seen, :seen] + _LEAST_NOISE * np.eye(seen), covariance[:seen, seen:]
         variance = covariance.diagonal()[seen:] - (across * np.linalg.solve(among, across)).sum(0)
-        return self._candidates[np.argsort(-mean[seen:] - self._optimism * np.sqrt(variance.clip(0)), kind="stable")]
+        return self._candidates[np.argsort(-mean[seen:] - optimism * np.sqrt(variance.clip(0)), kind="stable")]
 
-    def _explore(self, observed: Points) -> Points:
+    def _explore(self, observed: Points, optimism: float) -> Points:
         """Climb the upper confidence bound at ever smaller scales, and keep the best points of each scale."""
-        best = self._best(np.vstack([self._around(observed, len(observed), 0), self._start]), 5)
-        kept = [self._best(np.vstack([self._anywhere(256), self._around(best, 256, 0.25)]), _SHORTLIST)]
-        for scale in (0.15, 0.07):
-            kept.append(self._best(self._around(kept[-1][:12], 256, scale), _SHORTLIST))
-        return np.vstack(kept)
 
-    def _best(self, points: Points, count: int) -> Points:
-        assert self._model is not None
-        mean, variance = self._model.posterior(torch.from_numpy(points))
-        return points[np.argsort(-(mean + self._optimism * variance.sqrt()).numpy(), kind="stable")[:count]]
+        def best(count: int, *groups: Points) -> Points:
+            assert self._model is not None
+            mean, variance = self._model.posterior(torch.from_numpy(points := np.vstack(groups)))
+            return points[np.argsort(-(mean + optimism * variance.sqrt()).numpy(), kind="stable")[:count]]
+
+        starts = best(5, self._around(observed, len(observed), 0), self._start)
+        kept = [best(_SHORTLIST, self._anywhere(256), self._around(starts, 256, 0.25))]
+        for scale in (0.15, 0.07):
+            kept.append(best(_SHORTLIST, self._around(kept[-1][:12], 256, scale)))
+        return np.vstack(kept)
 
     def _anywhere(self, count: int) -> Points:
         points = self._random.random((count, self._space.dim))
