@@ -2,7 +2,8 @@
 
 Usage: agreement.py DATA [--subset S] [--seeds N ...] [--threads N] [--set KEY=VALUE]...
 
-The recipe is that of headline.yaml. `--set model.name=lmspec --set loss.alpha=1` gives the paper's generator.
+The recipe is that of headline.yaml. For the paper's generator, set model.name=lmspec, model.identity_start=false
+and loss.alpha=1.
 """
 
 import argparse
