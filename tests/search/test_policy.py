@@ -74,9 +74,9 @@ def test_the_shortest_search_still_forks(tmp_path):
     assert len(study.having("fork")) == 1
 
 
-def test_proposals_depend_only_on_the_order_of_the_scores_at_each_rung(tmp_path):
+def test_proposals_do_not_depend_on_the_unit_or_the_origin_of_the_scores(tmp_path):
     def stretched(study, trial, epoch):
-        return epoch + math.exp(20 * (hill(study, trial, epoch) - 1))
+        return 8 * hill(study, trial, epoch) - 3
 
     space = problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2, 5]})
     ours, others = (swept(space, Limits(20), curve).state.studies["over"] for curve in (hill, stretched))

@@ -1,11 +1,8 @@
 """Proposing trials. Each batch gets its own in-memory Optuna study, with one observation for each trial and rung."""
 
 import math
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from statistics import NormalDist
+from dataclasses import dataclass
 from typing import Any
 
 import optuna
@@ -89,7 +86,6 @@ def _ask(
         coded = {key: _encode(dimension, params[key]) for key, dimension in dimensions.items()}
         return coded | {_PROGRESS: math.log(epoch) / math.log(end)}
 
-    seen = _standings(seen)
     # A recipe that diverged counts as the worst at the end of its training, so that its region is avoided.
     worst = min((observation.value for observation in seen), default=0)
     seen = [observation for observation in seen if not observation.trial.failure]
@@ -107,26 +103,6 @@ def _ask(
         view.add_trial(create_trial(state=TrialState.RUNNING, params=point(trial.params), distributions=space))
     asked = [view.ask(space).params for _ in range(int(min(count, untried(dimensions, rivals))))]
     return [{key: _decode(dimension, params[key]) for key, dimension in dimensions.items()} for params in asked]
-
-
-def _standings(seen: list[_Observation]) -> list[_Observation]:
-    """Each score as the normal quantile of its rank at its rung.
-
-    Raw scores differ far more between rungs than between good recipes, and a model would learn little but that.
-    A later rung holds the better trials, so its ranks are drawn towards the top, the more so the fewer it holds.
-    That flatters a poor reference, which gets there unpromoted, but correcting for it raised the regret on LCBench.
-    """
-    rungs = defaultdict(list)
-    for each in sorted(seen, key=lambda observation: observation.value):
-        rungs[each.epoch].append(each.value)
-    fullest = max(map(len, rungs.values()), default=0)
-
-    def standing(each: _Observation) -> float:
-        scores = rungs[each.epoch]
-        above = len(scores) - (bisect_left(scores, each.value) + bisect_right(scores, each.value)) / 2
-        return -NormalDist().inv_cdf(above / math.sqrt(len(scores) * fullest))
-
-    return [replace(each, value=standing(each)) for each in seen]
 
 
 def _most_telling(seen: list[_Observation]) -> list[_Observation]:

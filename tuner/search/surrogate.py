@@ -24,11 +24,8 @@ Points = NDArray[np.float64]
 
 OBSERVATIONS_FOR_A_MODEL = 9
 _NEIGHBOURHOOD = 0.25
-_MEAN_OPTIMISM = 1.5
-"""Candidates are ranked by their predicted value plus a number of standard deviations, drawn for each proposal.
-
-Always one lets a search circle its first good region for ever. Always two spends a short one on the corners.
-"""
+_OPTIMISM = 2.0
+"""Candidates are ranked by their predicted score plus this many standard deviations."""
 _LEAST_NOISE = 1e-3
 _SHORTLIST = 96
 
@@ -69,14 +66,15 @@ class RungSampler(GPSampler):
     def _by_promise(self, observed: list[FrozenTrial], pending: Points) -> Points:
         """Candidates, best first. Trials in flight count as seen, which moves a batch apart."""
         torch.set_num_threads(1)
-        optimism = self._random.exponential(_MEAN_OPTIMISM)
         if self._model is None or self._candidates is None:
-            points, values = self._encode([t.params for t in observed]), np.array([t.values[0] for t in observed])
-            values = (values - values.mean()) / max(values.std(), 1e-9)
+            points, values = (
+                self._encode([trial.params for trial in observed]),
+                _warped([t.values[0] for t in observed]),
+            )
             self._model = gp.fit_kernel_params(
                 points, values, self._space.is_categorical, self._log_prior, _LEAST_NOISE, False, gtol=0.1
             )
-            self._candidates = self._explore(points, optimism)
+            self._candidates = self._explore(points)
         mean, covariance = (
             tensor.numpy()
             for tensor in self._model.posterior(torch.from_numpy(np.vstack([pending, self._candidates])), joint=True)
@@ -84,21 +82,20 @@ class RungSampler(GPSampler):
         seen = len(pending)
         among, across = covariance[:seen, :seen] + _LEAST_NOISE * np.eye(seen), covariance[:seen, seen:]
         variance = covariance.diagonal()[seen:] - (across * np.linalg.solve(among, across)).sum(0)
-        return self._candidates[np.argsort(-mean[seen:] - optimism * np.sqrt(variance.clip(0)), kind="stable")]
+        return self._candidates[np.argsort(-mean[seen:] - _OPTIMISM * np.sqrt(variance.clip(0)), kind="stable")]
 
-    def _explore(self, observed: Points, optimism: float) -> Points:
+    def _explore(self, observed: Points) -> Points:
         """Climb the upper confidence bound at ever smaller scales, and keep the best points of each scale."""
-
-        def best(count: int, *groups: Points) -> Points:
-            assert self._model is not None
-            mean, variance = self._model.posterior(torch.from_numpy(points := np.vstack(groups)))
-            return points[np.argsort(-(mean + optimism * variance.sqrt()).numpy(), kind="stable")[:count]]
-
-        starts = best(5, self._around(observed, len(observed), 0), self._start)
-        kept = [best(_SHORTLIST, self._anywhere(256), self._around(starts, 256, 0.25))]
+        best = self._best(np.vstack([self._around(observed, len(observed), 0), self._start]), 5)
+        kept = [self._best(np.vstack([self._anywhere(256), self._around(best, 256, 0.25)]), _SHORTLIST)]
         for scale in (0.15, 0.07):
-            kept.append(best(_SHORTLIST, self._around(kept[-1][:12], 256, scale)))
+            kept.append(self._best(self._around(kept[-1][:12], 256, scale), _SHORTLIST))
         return np.vstack(kept)
+
+    def _best(self, points: Points, count: int) -> Points:
+        assert self._model is not None
+        mean, variance = self._model.posterior(torch.from_numpy(points))
+        return points[np.argsort(-(mean + _OPTIMISM * variance.sqrt()).numpy(), kind="stable")[:count]]
 
     def _anywhere(self, count: int) -> Points:
         points = self._random.random((count, self._space.dim))
@@ -136,3 +133,10 @@ class RungSampler(GPSampler):
 def _thousandths(value: float, dimension: FloatDistribution) -> int:
     low, here, high = (math.log(x) if dimension.log else x for x in (dimension.low, value, dimension.high))
     return round((here - low) / (dimension.step or (high - low) / 1000))
+
+
+def _warped(scores: list[float]) -> NDArray[np.float64]:
+    """Standardised, with the low tail drawn in: a few disasters must not flatten the differences near the top."""
+    shortfall = max(scores) - np.array(scores)
+    values = -np.log(shortfall + np.median(shortfall) + 1e-9)
+    return np.asarray((values - values.mean()) / max(values.std(), 1e-9))
