@@ -34,7 +34,7 @@ _H264 = ("libx264", {"crf": "16", "preset": "veryfast"})
 def _reading(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist saved under a video's name must not make FFmpeg fetch anything.
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace") as container:
+        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise InputError(f"{path}: it has no video stream")
             yield container
@@ -66,7 +66,7 @@ def correct_video(model: Model, source: Path, target: Path, on_frame: Callable[[
                     stamp = max(packet.dts or 0, packet.pts or 0) + (packet.duration or 0)
                     end = max(end, float(stamp * packet.time_base))
                 if packet.stream is not video:
-                    sounds.extend([packet] if packet.dts is not None and packet.stream.type == "audio" else [])
+                    sounds.extend([packet] if packet.dts is not None and packet.stream in reader.streams.audio else [])
                     continue
                 for frame in video.decode(packet):
                     stamps.append(frame.pts)
