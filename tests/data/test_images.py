@@ -8,6 +8,7 @@ from tuner.errors import InputError
 
 PICTURE = frame(0)
 GREY = PICTURE[..., 0]
+INDEXED = Image.fromarray(PICTURE).quantize(256)
 
 
 def rotated(pixels=PICTURE):
@@ -23,7 +24,7 @@ def rotated(pixels=PICTURE):
         ("grey.png", (Image.fromarray(GREY), {}), GREY[..., None], 0),
         ("deep.png", (Image.fromarray(GREY.astype(np.uint16) * 257), {}), GREY[..., None], 0),
         ("deep.tif", (Image.fromarray(GREY.astype(np.uint16) * 257), {}), GREY[..., None], 0),
-        ("palette.png", (Image.fromarray(PICTURE).quantize(256), {}), PICTURE, 4),
+        ("palette.png", (INDEXED, {}), np.reshape(INDEXED.getpalette(), (-1, 3))[np.array(INDEXED)], 0),
         ("opaque.png", (Image.fromarray(PICTURE).convert("RGBA"), {}), PICTURE, 0),
         ("half.png", (Image.fromarray(np.dstack([PICTURE, np.full_like(GREY, 128)])), {}), PICTURE / 2, 1),
         ("cmyk.jpg", (Image.fromarray(PICTURE).convert("CMYK"), {"quality": 98}), PICTURE, 4),
