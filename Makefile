@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install gpu-check
 
 demo: install
 	$(BIN)/tuner demo
 
 test: install
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# It installs nothing, so that it also runs where torch is given and Ray and Optuna cannot be had.
+gpu-check:
+	PYTHONPATH="$(CURDIR):$$PYTHONPATH" $(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py \
+		$(if $(DATA),--data "$(DATA)") $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

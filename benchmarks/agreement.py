@@ -2,8 +2,7 @@
 
 Usage: agreement.py DATA [--subset S] [--seeds N ...] [--threads N] [--set KEY=VALUE]...
 
-The recipe is that of headline.yaml. For the paper's generator, set model.name=lmspec, model.identity_start=false
-and loss.alpha=1.
+The recipe is that of stock.yaml. For the paper's generator, set model.name=lmspec and loss.alpha=1.
 """
 
 import argparse
@@ -46,10 +45,10 @@ def main():
     args = parser.parse_args()
     dataset = load_dataset(args.data)
     trainer = Trainer(dataset, Hardware.detect(args.threads))
-    space = load_space(Path(__file__).with_name("headline.yaml"), parse_assignments(args.set))
+    space = load_space(Path(__file__).with_name("stock.yaml"), parse_assignments(args.set))
     for seed in args.seeds:
         fast, plain = both_paths(trainer, dataset, args.subset, space.studies[args.subset].base.changed({"seed": seed}))
-        gaps = [abs(ours / theirs - 1) for (ours, _), (theirs, _) in zip(fast, plain, strict=True)]
+        gaps = [abs(ours / theirs - 1) for (ours, _), (theirs, *_) in zip(fast, plain, strict=True)]
         print(
             f"seed {seed}: final SSIM {fast[-1][1]:.4f} fast and {plain[-1][1]:.4f} plain; an epoch's losses differ by "
             f"{statistics.median(gaps):.2%} at the median and {max(gaps):.2%} at most",

@@ -147,8 +147,9 @@ def read(path):
 
 
 class Patches(torch.utils.data.Dataset):
-    def __init__(self, pairs, side, each, identity_share=0):
-        self.pairs, self.side, self.identity_share = pairs * each, side, identity_share
+    def __init__(self, pairs, side, count, identity_share=0):
+        self.pairs = pairs * (count // len(pairs)) + random.sample(pairs, count % len(pairs))
+        self.side, self.identity_share = side, identity_share
 
     def __len__(self):
         return len(self.pairs)
@@ -165,7 +166,7 @@ class Patches(torch.utils.data.Dataset):
         return patch.flip([axis for axis in (2, 3) if random.random() < 0.5]) / 255
 
 
-def step(generator, adam, pairs, weights, critic=None, critic_adam=None):
+def step(generator, adam, pairs, weights, critic=None, critic_adam=None, clip=None):
     image, target = pairs.unbind(1)
     outputs = generator(image)
     loss = paired_loss(outputs, target, weights)
@@ -176,6 +177,8 @@ def step(generator, adam, pairs, weights, critic=None, critic_adam=None):
         loss = loss + weights.delta * F.softplus(-critic(outputs[-1])).mean()
     adam.zero_grad()
     loss.backward()
+    if clip:
+        nn.utils.clip_grad_norm_(generator.parameters(), clip)
     adam.step()
     return loss.item()
 
@@ -205,14 +208,15 @@ def loaders(recipe, train_paths):
 
     def loader(number, _):
         phase = (recipe.phase1, recipe.phase2)[number - 1]
-        patches = Patches(pairs, phase.patch, phase.patches_per_image, recipe.data.identity_share)
+        patches = Patches(pairs, phase.patch, phase.patches_an_epoch(len(pairs)), recipe.data.identity_share)
         return torch.utils.data.DataLoader(patches, phase.batch_size, shuffle=True)
 
     return loader
 
 
 def train(recipe, weights, batches_of, validation_paths, device="cpu"):
-    """Yield each epoch's mean loss and validation SSIM, for a recipe with cosine decay and no discriminator."""
+    """Yield each epoch's mean loss, validation SSIM and weights, for Adam with cosine decay and no discriminator."""
+    assert recipe.optimiser.name == "adam" and not recipe.optimiser.weight_decay
     assert recipe.schedule.decay == "cosine" and recipe.schedule.warmup and not recipe.adversarial
     generator = GENERATORS[recipe.model.name]().to(device)
     generator.load_state_dict(weights)
@@ -228,9 +232,9 @@ def train(recipe, weights, batches_of, validation_paths, device="cpu"):
                 done = (epoch + (index + 0.5) / len(batches)) / phase.epochs
                 cosine = (1 + math.cos(math.pi * max(0, done - warmup) / (1 - warmup))) / 2
                 adam.param_groups[0]["lr"] = phase.lr * min(1, done / warmup) * cosine
-                losses.append(step(generator, adam, batch.to(device), recipe.loss))
+                losses.append(step(generator, adam, batch.to(device), recipe.loss, clip=recipe.optimiser.clip))
                 average.update_parameters(generator)
-            yield float(np.mean(losses)), validate(average, validation_paths)
+            yield float(np.mean(losses)), validate(average, validation_paths), average.module.state_dict()
         generator = average.module
 
 

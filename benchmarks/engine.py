@@ -10,6 +10,7 @@ It needs neither Ray nor Optuna. The baseline needs frames whose sides are multi
 import argparse
 import itertools
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -51,7 +52,7 @@ def plain(dataset, device, steps):
     workers, warm_up = (8, 20) if device == "cuda" else (0, 1)
     for name, (side, size) in STEPS.items():
         batches = iter(
-            torch.utils.data.DataLoader(baseline.Patches(pairs, side, 1000), size, True, num_workers=workers)
+            torch.utils.data.DataLoader(baseline.Patches(pairs, side, 1000 * len(pairs)), size, True, num_workers=workers)
         )
         adversary = (critic, critic_adam) if name.startswith("adversarial") else ()
         for count in (warm_up, steps):
@@ -113,6 +114,7 @@ def main():
         print(json.dumps(plain(dataset, args.device, args.steps)))
         return
 
+    os.environ.setdefault("TUNER_COMPILE", "1")  # As in a long training.
     hardware = Hardware.detect()
     trainer, rounds = Trainer(dataset, hardware), []
     command = [

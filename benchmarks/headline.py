@@ -1,16 +1,15 @@
-"""Wall clock to a given validation SSIM: the product against a stock sweep, each from the start of its process.
+"""The race: how small a share of a stock sweep's wall clock does `tuner sweep` need for as good a model?
 
-Usage: headline.py DATA [--subset S] [--seeds N ...] [--workers N] [--set KEY=VALUE]...
+Usage: headline.py DATA [--subsets S ...] [--seeds N ...] [--workers N] [--split S] [-o FILE]
 
-The stock side is stock_sweep.py. It gets ten full trainings' worth of epochs, and its best score is the target.
-The product runs `tuner sweep` on the same space, finals and all. If that ends below the target, it is resumed with
-twice the trials, until it has searched for half as long as stock took. Neither the finals' scores nor their time
-count towards reaching the target. The figure with finals is the whole wall clock, up to the end of the last call.
+For each seed and subset, stock_sweep.py searches stock.yaml with ten trainings' worth of epochs. Then `tuner sweep`
+searches headline.yaml, and is stopped at a tenth of that time. Clocks start with the process. A side's pick, at any
+moment, is the saved weights with the best validation SSIM so far. Picks are scored afterwards, off the clock, and
+the two sides' means over all runs are compared. Tune the spaces with `--split validation`, and on other seeds.
 """
 
 import argparse
 import json
-import math
 import re
 import statistics
 import subprocess
@@ -20,101 +19,107 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tuner.config.recipe_file import parse_assignments
 from tuner.config.space_file import load_space
 from tuner.data.dataset import load_dataset
-from tuner.results.folder import SweepFolder
-from tuner.results.journal import read_state
+from tuner.inference.evaluation import score_model
+from tuner.inference.model import Model
+from tuner.model.hardware import Hardware
 
-SPACE = Path(__file__).with_suffix(".yaml")
+OURS, STOCK = Path(__file__).with_suffix(".yaml"), Path(__file__).with_name("stock.yaml")
 TRAININGS = 10
-EPOCH_IN_JOURNAL = re.compile(r'"trial":(\d+),"epoch":\{[^}]*?"score":([^,]+),')
+RATIOS = (10, 12, 15, 20, 25, 30, 40)
+STOPPED = 75
+EPOCH_IN_JOURNAL = re.compile(r'"trial":(\d+),"epoch":(\{[^}]*\})')
 
 
-@dataclass
-class Side:
-    epochs: list[tuple[float, object, float]]
-    """When each epoch of the search ended, its trial and its score."""
+@dataclass(frozen=True)
+class Epoch:
     seconds: float
-
-    @property
-    def best(self):
-        return max(score for *_, score in self.epochs)
-
-    def reached(self, target):
-        """The seconds and the epochs that it took."""
-        firsts = ((at, count) for count, (at, _, score) in enumerate(self.epochs, 1) if score >= target)
-        return next(firsts, (math.inf, math.inf))
-
-    def describe(self, target):
-        at, count = self.reached(target)
-        trials = len({trial for _, trial, _ in self.epochs})
-        outcome = f"at the target after {at:.0f} s and {count} epochs" if at < math.inf else "below the target"
-        return f"{outcome}; best {self.best:.5f} in {trials} trials, {len(self.epochs)} epochs and {self.seconds:.0f} s"
+    trial: object
+    score: float
+    weights: bytes
 
 
-def stock(args, settings, budget):
-    command = [sys.executable, SPACE.with_name("stock_sweep.py"), SPACE, args.data, args.subset, str(args.workers)]
+def stock(args, subset, seed, scratch):
+    budget = TRAININGS * load_space(STOCK).studies[subset].base.epochs
+    script = [sys.executable, STOCK.with_name("stock_sweep.py")]
+    command = [*script, STOCK, args.data, subset, str(args.workers), str(budget), scratch, f"seed={seed}"]
     start, epochs = time.monotonic(), []
-    with subprocess.Popen([*command, str(budget), *settings], stdout=subprocess.PIPE, text=True) as process:
-        for line in process.stdout:
-            if line.startswith('{"trial"'):
-                epochs.append((time.monotonic() - start, *json.loads(line).values()))
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for row in (json.loads(line) for line in process.stdout if line.startswith('{"trial"')):
+            epochs.append(Epoch(time.monotonic() - start, row["trial"], row["score"], Path(row["weights"]).read_bytes()))
     assert len(epochs) == budget, "the stock sweep ended early"
-    return Side(epochs, epochs[-1][0])
+    return epochs
 
 
-def ours(args, settings, trials, target, patience):
+def ours(args, subset, seed, scratch, seconds):
+    out = scratch / "sweep"
+    command = [sys.executable, "-m", "tuner", "sweep", OURS, "--data", args.data, "--out", out, "--subsets", subset]
+    command += [f"--set=seed={seed}", f"--workers={args.workers}", "--gpus-per-worker=0"]
+    start, epochs, journal = time.monotonic(), [], out / "journal.log"
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and time.monotonic() - start < seconds:
+            time.sleep(0.1)
+            found = EPOCH_IN_JOURNAL.findall(journal.read_text() if journal.exists() else "")
+            for trial, text in found[len(epochs) :]:
+                epoch = json.loads(text)
+                weights = (out / "checkpoints" / epoch["weights"]).read_bytes()
+                epochs.append(Epoch(time.monotonic() - start, int(trial), epoch["score"], weights))
+        process.terminate()
+    assert process.returncode in (0, STOPPED), "the sweep failed"
+    return epochs
+
+
+def race(args, dataset, subset, seed):
+    recipe, hardware = load_space(OURS).studies[subset].base, Hardware.detect()
+
+    def pick(epochs, seconds):
+        held = [epoch for epoch in epochs if epoch.seconds <= seconds]
+        if not held:
+            return None
+        best = max(held, key=lambda epoch: epoch.score)
+        scores = score_model(Model(recipe, best.weights, hardware), dataset, subset, args.split, in_full=False)
+        means = {key: statistics.fmean(statistics.fmean(of[key]) for of in scores.values()) for key in ("ssim", "psnr")}
+        return means | {"validation": best.score, "trial": best.trial, "trials": len({epoch.trial for epoch in held})}
+
     with tempfile.TemporaryDirectory() as scratch:
-        out, start, seen = Path(scratch, "sweep"), time.monotonic(), []
-        journal, in_finals = out / "journal.log", 0
-        command = ["sweep", SPACE, "--data", args.data, "--out", out, "--subsets", args.subset]
-        command += [f"--set={setting}" for setting in settings]
-        while True:
-            command = [sys.executable, "-m", "tuner", *command, f"--workers={args.workers}", "--gpus-per-worker=0"]
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-                while process.poll() is None:
-                    time.sleep(0.5)
-                    found = EPOCH_IN_JOURNAL.findall(journal.read_text() if journal.exists() else "")
-                    now = time.monotonic() - start - in_finals
-                    seen += [(now, int(trial), float(score)) for trial, score in found[len(seen) :]]
-            assert process.returncode == 0, "the sweep failed"
-            seconds = time.monotonic() - start
-            study = read_state(SweepFolder.open(out)).studies[args.subset]
-            assert len(seen) == study.epochs, "some of the journal's epochs were not seen"
-            searched = {trial.number for trial in study.searched}
-            side = Side([epoch for epoch in seen if epoch[1] in searched], seconds)
-            if side.best >= target or side.epochs[-1][0] > patience:
-                return side
-            trials, in_finals = 2 * trials, seconds - side.epochs[-1][0]
-            command = ["resume", out, f"--trials={trials}"]
+        theirs = stock(args, subset, seed, Path(scratch))
+        seconds = theirs[-1].seconds
+        product = ours(args, subset, seed, Path(scratch), seconds / min(RATIOS))
+    row = {"subset": subset, "seed": seed, "seconds": seconds, "stock": pick(theirs, seconds)}
+    return row | {"ours": {str(ratio): pick(product, seconds / ratio) for ratio in RATIOS}}
 
 
-def describe(ratio, with_finals):
-    return f"{ratio:.1f}×, or {with_finals:.1f}× with finals" if ratio else "under 2×"
+def summary(rows):
+    target = statistics.fmean(row["stock"]["ssim"] for row in rows)
+    yield f"stock: SSIM {target:.4f} in {statistics.fmean(row['seconds'] for row in rows):.0f} s, over {len(rows)} runs"
+    for ratio in map(str, RATIOS):
+        if not all(row["ours"][ratio] for row in rows):
+            yield f"ours in 1/{ratio} of that: some runs had saved no epoch yet"
+            continue
+        gains = [row["ours"][ratio]["ssim"] - row["stock"]["ssim"] for row in rows]
+        gain, error = statistics.fmean(gains), statistics.stdev(gains) / len(gains) ** 0.5 if gains[1:] else float("nan")
+        ahead = sum(each >= 0 for each in gains)
+        yield f"ours in 1/{ratio} of that: {target + gain:.4f}, {gain:+.4f} ± {error:.4f}, ahead in {ahead}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--subset", default="under")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[21, 22, 23])
+    parser.add_argument("--subsets", nargs="+", default=["over", "under"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[31, 32, 33, 34, 35])
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--split", default="test")
+    parser.add_argument("-o", "--output", type=Path, help="write a JSON line for each run")
     args = parser.parse_args()
-    load_dataset(args.data)  # The store is built before any clock starts.
-    space, ratios = load_space(SPACE, parse_assignments(args.set)), []
+    dataset, rows = load_dataset(args.data), []  # The store is built before any clock starts.
     for seed in args.seeds:
-        settings = [*args.set, f"seed={seed}"]
-        theirs = stock(args, settings, TRAININGS * space.studies[args.subset].base.epochs)
-        target, (seconds, _) = theirs.best, theirs.reached(theirs.best)
-        print(f"seed {seed}, stock: {theirs.describe(target)}", flush=True)
-        product = ours(args, settings, space.trials, target, seconds / 2)
-        print(f"seed {seed}, ours:  {product.describe(target)}")
-        ratios.append((seconds / product.reached(target)[0], seconds / product.seconds * (product.best >= target)))
-        print(f"seed {seed}: {describe(*ratios[-1])}", flush=True)
-        print(json.dumps({"stock": theirs.epochs, "ours": product.epochs}), file=sys.stderr)
-    print(f"median: {describe(*map(statistics.median, zip(*ratios)))}")
+        for subset in args.subsets:
+            rows.append(race(args, dataset, subset, seed))
+            print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
+            if args.output:
+                args.output.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    print("\n".join(summary(rows)))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
 """A stock sweep: baseline.py's training under Ray Tune's `OptunaSearch` and `ASHAScheduler`, with warm workers.
 
-Usage: stock_sweep.py SPACE DATA SUBSET WORKERS EPOCHS [KEY=VALUE]...
+Usage: stock_sweep.py SPACE DATA SUBSET WORKERS EPOCHS OUT [KEY=VALUE]...
 
-It prints a JSON line for each of EPOCHS epochs. It has the product's space, first recipe and initial weights, and
-Ray is started as the product starts it.
+It prints a JSON line for each of EPOCHS epochs, which names the file in OUT that holds its weights. It has the
+product's initial weights, and Ray is started as the product starts it.
 """
 
 import json
 import sys
-import tempfile
+import uuid
 from pathlib import Path
 
 import baseline
+import safetensors.torch
 
 from tuner.config.recipe_file import parse_assignments
 from tuner.config.space_file import load_space
@@ -40,8 +41,10 @@ def sweep(space, data, subset, workers, epochs, threads, scratch):
     def trial(settings, weights):
         baseline.torch.set_num_threads(threads)
         recipe = base.changed(settings)
-        for _, score in baseline.train(recipe, weights, baseline.loaders(recipe, train), validation):
-            tune.report({"ssim": score})
+        for _, score, trained in baseline.train(recipe, weights, baseline.loaders(recipe, train), validation):
+            path = scratch / f"{uuid.uuid4()}.safetensors"
+            safetensors.torch.save_file(trained, path)
+            tune.report({"ssim": score, "weights": str(path)})
 
     class Count(tune.Stopper):
         left = epochs
@@ -49,7 +52,7 @@ def sweep(space, data, subset, workers, epochs, threads, scratch):
         def __call__(self, trial_id, result):
             if self.left and not result.get("__duplicate__"):
                 self.left -= 1
-                print(json.dumps({"trial": trial_id, "score": result["ssim"]}), flush=True)
+                print(json.dumps({"trial": trial_id, "score": result["ssim"], "weights": result["weights"]}), flush=True)
             return False
 
         def stop_all(self):
@@ -71,14 +74,14 @@ def sweep(space, data, subset, workers, epochs, threads, scratch):
             max_concurrent_trials=workers,
             reuse_actors=True,
         ),
-        run_config=tune.RunConfig(storage_path=scratch, stop=Count(), verbose=0),
+        run_config=tune.RunConfig(storage_path=str(scratch), stop=Count(), verbose=0),
     ).fit()
 
 
-def main(space_file, data, subset, workers, epochs, *settings):
+def main(space_file, data, subset, workers, epochs, out, *settings):
     space = load_space(Path(space_file), parse_assignments(settings))
-    with connected(None, Demand(int(workers), 0)) as connection, tempfile.TemporaryDirectory() as scratch:
-        sweep(space, Path(data).absolute(), subset, int(workers), int(epochs), connection.threads, scratch)
+    with connected(None, Demand(int(workers), 0)) as connection:
+        sweep(space, Path(data).absolute(), subset, int(workers), int(epochs), connection.threads, Path(out))
 
 
 if __name__ == "__main__":

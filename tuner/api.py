@@ -104,17 +104,18 @@ def train(
     out: str | Path,
     *,
     settings: Mapping[str, Any] | None = None,
+    longer: float = 1,
     on_epoch: Callable[[Epoch], None] = lambda _: None,
 ) -> SavedModel:
-    """Train one recipe into the folder `out`, or continue doing so."""
+    """Train one recipe into the folder `out`, or continue doing so. `longer` stretches its schedule."""
     from tuner.data.dataset import load_dataset
     from tuner.training.standalone import train_model
 
     loaded = recipe.changed(settings or {}) if isinstance(recipe, Recipe) else load_recipe(recipe, settings)
-    dataset = load_dataset(Path(data))
+    loaded, dataset = loaded.longer(longer), load_dataset(Path(data))
     for note in dataset.notes:
         _warn(note)
-    train_model(loaded, dataset, subset, Path(out), Stop(), on_epoch)
+    train_model(loaded, dataset, subset, Path(out), Stop(), on_epoch, _warn)
     return SavedModel.read(Path(out).absolute())
 
 

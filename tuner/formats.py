@@ -5,7 +5,8 @@ from pathlib import Path
 from tuner import __version__
 from tuner.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks a recipe's `optimiser` and `phaseN.patches`. Their defaults are what it trained with."""
 
 
 def require_known_format(found: object, path: Path) -> None:

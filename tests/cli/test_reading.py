@@ -51,8 +51,8 @@ def test_watching_a_finished_sweep_ends_and_names_the_next_command(finished):
 @pytest.mark.parametrize("command", ["status", "trials", "best", "report", "resume"])
 def test_a_folder_that_is_no_sweep_or_a_newer_one_is_refused(command, tmp_path):
     assert "not a sweep folder" in cli(command, tmp_path, code=2).stderr
-    (tmp_path / "sweep.yaml").write_text("format: 2\nsomething: new\n")
-    assert "has format 2" in cli(command, tmp_path, code=2).stderr
+    (tmp_path / "sweep.yaml").write_text("format: 99\nsomething: new\n")
+    assert "has format 99" in cli(command, tmp_path, code=2).stderr
     assert len(list(tmp_path.iterdir())) == 1
 
 
@@ -102,7 +102,15 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout(data, tmp_pat
         "print(s.__file__, *(s.load_space(name).name for name in r.builtin_names('space')))"
     )
     found = run("-c", script, python=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}).stdout.split()
-    assert found == [str(site / "tuner/config/space_file.py"), "ablation", "compact", "demo", "paper", "quick"]
+    assert found == [
+        str(site / "tuner/config/space_file.py"),
+        "ablation",
+        "compact",
+        "demo",
+        "lmspec-fast",
+        "paper",
+        "quick",
+    ]
 
 
 def test_a_sweep_that_is_still_queued_says_so(tmp_path):

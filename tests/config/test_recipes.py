@@ -23,6 +23,8 @@ def test_the_papers_recipes_are_table_1_with_none_of_our_additions(name, row):
     one, two, d = r.phase1, r.phase2, r.discriminator
     assert (one.epochs, two.epochs, one.batch_size, two.batch_size, d.start_epoch, one.lr, two.lr, d.lr) == row
     assert tuple(r.loss.model_dump().values()) == (0.25, 0.25, 1, 0.25, 0)
+    assert r.optimiser.model_dump() == {"name": "adam", "weight_decay": 0, "clip": None}
+    assert (one.patches_an_epoch(100), two.patches_an_epoch(100)) == (1000, 600)
     assert not (
         r.early_stopping or r.model.identity_start or r.schedule.average or r.schedule.warmup or r.data.identity_share
     )
@@ -64,7 +66,10 @@ def test_i9_a_recipe_as_people_save_it_equals_the_clean_one(content, tmp_path):
         ("phase1: {lr: .nan}", ["phase1.lr"]),
         ("phase1: {epochs: yes}", ["phase1.epochs", "expected a number"]),
         ("phase1: {patch: 100}", ["phase1.patch", "multiple of 8", "100"]),
-        ("model: {identity_start: true}", ["only the compact generator"]),
+        ("optimizer: {name: muon}", ["Did you mean optimiser?"]),
+        ("optimiser: {name: sgd}", ["optimiser.name", "'adam' or 'muon'"]),
+        ("optimiser: {clip: 0}", ["optimiser.clip", "greater than 0"]),
+        ("phase1: {patches_per_image: null}", ["phase1", "one of patches and patches_per_image"]),
         ("base: baselin", ["Did you mean baseline?"]),
         ("base: r.yaml", ["its own base"]),
         ("loss:\n\talpha: 1", ["line 2", "not tabs"]),
@@ -96,6 +101,47 @@ def test_i12_huge_yaml_is_refused_by_its_limit(text, limit, tmp_path):
 @pytest.mark.parametrize("off", [{"loss.delta": 0}, {"phase2.epochs": 0}])
 def test_any_start_epoch_is_accepted_without_a_discriminator(off):
     assert not load_recipe("baseline", {"discriminator.start_epoch": 99, **off}).adversarial
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "expected"),
+    [
+        ("phase1: {patches: 800}", {}, 800),
+        ("phase1: {patches: 800}", {"phase1.patches_per_image": 2}, 200),
+        ("phase1: {patches: 800}", {"phase1.lr": 1, "phase2.patches_per_image": 2}, 800),
+        ("phase1: {patches: 800, patches_per_image: 3}", {}, 300),
+        ("phase1.patches_per_image: 3\nphase1.patches: 800", {}, 800),
+        ("base: compact\nphase1: {patches_per_image: 3}", {}, 300),
+        ("base: compact\nphase1: {patches_per_image: 3}", {"phase1.patches": 50}, 50),
+    ],
+)
+def test_whichever_size_of_an_epoch_is_set_last_counts(text, settings, expected, tmp_path):
+    (tmp_path / "r.yaml").write_text(text)
+    recipe = load_recipe(tmp_path / "r.yaml", settings)
+    (tmp_path / "again.yaml").write_text(recipe.to_yaml())
+    assert recipe.phase1.patches_an_epoch(100) == expected
+    assert load_recipe(tmp_path / "again.yaml") == recipe
+
+
+def test_a_longer_recipe_keeps_the_shape_of_its_schedule():
+    recipe = load_recipe("baseline", {"early_stopping.patience": 3, "schedule.average": 0.99})
+    changed = dict(recipe.longer(2.5).settings().items() - recipe.settings().items())
+    assert changed.pop("schedule.average") ** 2.5 == pytest.approx(0.99)
+    assert changed == {
+        "phase1.epochs": 100,
+        "phase1.halve_every": 50,
+        "phase2.epochs": 75,
+        "phase2.halve_every": 25,
+        "discriminator.start_epoch": 38,
+        "early_stopping.patience": 8,
+    }
+
+
+@pytest.mark.parametrize("name", builtin_names("recipe"))
+def test_every_recipe_can_be_stretched_by_any_factor_and_1_changes_nothing(name):
+    recipe = load_recipe(name)
+    assert recipe.longer(1) == recipe
+    assert all(recipe.longer(tenths / 10).adversarial == recipe.adversarial for tenths in range(10, 50))
 
 
 def test_an_empty_base_is_the_default(tmp_path):

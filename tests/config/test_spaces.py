@@ -5,6 +5,9 @@ from tuner.config.recipe_file import builtin_names, load_recipe
 from tuner.config.space import Space
 from tuner.config.space_file import load_space
 from tuner.config.yaml_text import dump_yaml, parse_yaml
+from tuner.results.problems import problems_of
+from tuner.search.events import Limits
+from tuner.search.simulation import in_memory, simulate
 
 
 def test_the_paper_space_contains_table_1_and_has_its_tuned_recipes_as_references():
@@ -23,10 +26,10 @@ def test_the_paper_space_contains_table_1_and_has_its_tuned_recipes_as_reference
         assert study.base.changed({"early_stopping": None}) == load_recipe(f"paper-{subset}")
 
 
-def test_the_ablation_space_is_table_2():
+def test_the_ablation_space_is_table_2_and_the_fast_recipe():
     study = load_space("ablation").studies["over"]
     recipes = [study.base.changed(settings) for settings in study.fixed.values()]
-    assert recipes == [load_recipe(name) for name in ("lmspec", "baseline", "paper-over")]
+    assert recipes == [load_recipe(name) for name in ("lmspec", "baseline", "paper-over", "lmspec-fast")]
 
 
 @pytest.mark.parametrize("name", builtin_names("space"))
@@ -41,6 +44,40 @@ def test_set_holds_for_every_study_and_leaves_the_search():
     space = load_space("paper", {"phase1.batch_size": 4, "loss.delta": 0})
     assert {study.base.phase1.batch_size for study in space.studies.values()} == {4}
     assert set(space.search) == {"loss.alpha", "loss.beta", "loss.gamma", "phase1.lr", "phase2.lr", "phase2.batch_size"}
+
+
+def test_the_fast_space_searches_what_the_papers_does_on_the_papers_method():
+    space = load_space("lmspec-fast")
+    assert space.search.keys() == load_space("paper").search.keys()
+    recipe = load_recipe("lmspec-fast")
+    assert recipe.model.name == "lmspec" and recipe.adversarial
+    assert min(recipe.loss.alpha, recipe.loss.beta, recipe.loss.gamma) > 0
+    assert space.studies["under"].base.changed({"early_stopping": None}) == recipe
+
+
+def test_setting_an_epochs_size_takes_its_rival_out_of_the_search(tmp_path):
+    (tmp_path / "s.yaml").write_text("search: {phase1.patches_per_image: [1, 2], loss.beta: [1, 2]}")
+    assert list(load_space(tmp_path / "s.yaml", {"phase1.patches": 9}).search) == ["loss.beta"]
+
+
+@pytest.mark.parametrize(
+    ("base", "search"),
+    [
+        ("baseline", "optimiser.name: [adam, muon], optimiser.weight_decay: {low: 0.01, high: 1, log: true}"),
+        ("baseline", "optimiser.clip: {low: 0.01, high: 1, log: true}, phase1.patches: {low: 10, high: 99}"),
+        ("baseline", "optimiser.clip: [null, 0.1, 1], phase2.patches: [10, 20, 30, 40, 50, 60, 70]"),
+        ("compact", "phase1.patches_per_image: {low: 1, high: 30}, optimiser.clip: [0.1, null]"),
+    ],
+)
+def test_settings_that_the_reference_leaves_unset_can_be_searched(base, search, tmp_path):
+    (tmp_path / "s.yaml").write_text(f"recipe: {base}\nsearch: {{{search}}}")
+    space, sizes = load_space(tmp_path / "s.yaml"), {"train": 9, "test_megapixels": 1}
+    ledger = in_memory({"over": problems_of(space, {"over": sizes, "under": sizes})["over"]}, Limits(14))
+    list(simulate(ledger, 2, lambda _, trial, epoch: epoch + trial.number % 5, lambda *_: 1))
+    study = ledger.state.studies["over"]
+    recipes = [space.studies["over"].base.changed(trial.params) for trial in study.searched]
+    assert recipes[0] == load_recipe(base)
+    assert all(len({recipe.settings()[key] for recipe in recipes[1:]}) > 1 for key in space.search)
 
 
 def test_a_grid_is_every_combination(tmp_path):
@@ -67,6 +104,8 @@ def test_a_grid_is_every_combination(tmp_path):
         ("search: {loss.alpha: [1, 2]}\nbudget: 12", ["budget", "its unit"]),
         ("search: {loss.alpha: [1, 2]}\nper_subset: {ovre: {}}", ["per_subset", "'ovre'"]),
         ("search: {loss.alpha: [1, 2]}\ngrid: {seed: [1]}", ["search and grid"]),
+        ("search: {phase1.patches: [8, 9], phase1.patches_per_image: [1, 2]}", ["replace each other"]),
+        ("search: {optimiser.name: {low: 0, high: 1}}", ["not a number"]),
         ("trials: 3", ["has none"]),
     ],
 )
@@ -82,7 +121,7 @@ def test_i9_quoted_choices_are_numbers(tmp_path):
     assert load_space(tmp_path / "s.yaml").search["phase1.lr"].choices == (0.0001, 0.0002)
 
 
-@pytest.mark.parametrize("name", ["paper", "quick", "demo"])
+@pytest.mark.parametrize("name", ["paper", "lmspec-fast", "compact", "quick", "demo"])
 def test_a_built_in_spaces_reference_lies_inside_it(name):
     space = load_space(name)
     for key, d in space.search.items():

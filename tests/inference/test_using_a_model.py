@@ -103,8 +103,8 @@ def test_a_damaged_or_newer_model_is_refused(model, data, tmp_path):
     copy = shutil.copytree(model, tmp_path / "m")
     torch.save({"weights": print}, copy / "model.safetensors")
     assert "missing or damaged" in cli("evaluate", copy, "--data", data, code=2).stderr
-    (copy / "model.json").write_text(json.dumps({"format": 2, "new": "key"}))
-    assert "has format 2" in cli("evaluate", copy, "--data", data, code=2).stderr
+    (copy / "model.json").write_text(json.dumps({"format": 99, "new": "key"}))
+    assert "has format 99" in cli("evaluate", copy, "--data", data, code=2).stderr
     assert "not a model folder" in cli("evaluate", tmp_path, "--data", data, code=2).stderr
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import ndimage
-from skimage.color import rgb2lab
+from skimage.color import deltaE_ciede2000, rgb2lab
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torch.nn import functional
 
@@ -93,6 +93,16 @@ def test_the_compact_generator_can_start_at_the_identity():
     assert torch.allclose(Compact(identity_start=True)(image), image, atol=1e-6)
 
 
+def test_the_papers_generator_can_start_at_the_identity_but_for_its_blocky_enlargements():
+    image, generator = to_float(torch.tensor(frame(0, 128, 256)[None])), Lmspec(identity_start=True)
+    expected, *bands = laplacian_pyramid(image)
+    for band in bands:
+        expected = functional.interpolate(expected, scale_factor=2) + band
+    assert torch.allclose(generator(image), expected, atol=1e-6)
+    assert (generator(image) - image).abs().mean() < 0.03
+    assert count(generator) == count(Lmspec())
+
+
 @pytest.mark.parametrize("side", [16, 64, 200, 256, 512])
 def test_the_discriminator_gives_one_logit_at_any_patch_size(side):
     assert Discriminator()(noise(3, 3, side, side)).shape == (3,)
@@ -117,6 +127,25 @@ def test_validation_ssim_is_scikit_images(target, spread):
     scores = score_image(output, target)
     assert scores["ssim"] == pytest.approx(expected)
     assert scores["psnr"] == pytest.approx(peak_signal_noise_ratio(target, output) if spread else 100)
+
+
+@pytest.mark.parametrize("kind", ["tissue", "any colours", "blues", "greys", "equal"])
+def test_the_colour_errors_are_scikit_images(kind):
+    random = np.random.default_rng(0)
+    output, target = random.integers(256, size=(2, 300, 301, 3), dtype=np.uint8)
+    output, target = {
+        "tissue": (frame(1, 300, 301), frame(2, 300, 301)[..., [0, 2, 1]]),
+        "any colours": (output, target),
+        "blues": (np.sort(output), np.sort(target)),
+        "greys": (output, target[..., [0, 0, 0]]),
+        "equal": (target, target),
+    }[kind]
+    ours, theirs = rgb2lab(output), rgb2lab(target)
+    our_hue, their_hue = (lab[..., 1] + 1j * lab[..., 2] for lab in (ours, theirs))
+    angles = np.abs(np.angle((our_hue * their_hue.conj())[np.abs(their_hue) > 5], deg=True))
+    scores = score_image(output, target)
+    assert scores["delta_e"] == pytest.approx(deltaE_ciede2000(theirs, ours).mean(), rel=1e-4, abs=1e-5)
+    assert scores["hue_error"] == pytest.approx(angles.mean() if angles.size else 0, rel=1e-4, abs=1e-5)
 
 
 def test_the_ssim_loss_is_scikit_images_with_a_3_by_3_window_and_has_the_right_gradient():

@@ -1,5 +1,6 @@
 """The GPU's path: compiled, captured, in bfloat16, with the pixels on the device. It needs neither Ray nor Optuna."""
 
+import json
 import os
 import subprocess
 from dataclasses import replace
@@ -7,9 +8,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from tests.support import TUNER, tiny_recipe
+from tests.support import TUNER, run, tiny_recipe
+from tests.training.plain import adversarial_recipe, distance, errors_against_plain_pytorch
 from tuner.model.hardware import Hardware
 from tuner.training.checkpoint import saved_epochs
+from tuner.training.engine import initial_generator, scored_weights
 from tuner.training.loop import State, Trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -17,27 +20,60 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 @pytest.fixture(scope="module")
 def trainer(dataset):
-    return Trainer(dataset, Hardware.detect())
+    return Trainer(dataset, Hardware.detect(), on_note=pytest.fail)
 
 
 def history(trainer, recipe):
     return [value for e in trainer.epochs(recipe, "over", State(), recipe.epochs) for value in (e.loss, e.score)]
 
 
+def final_weights(trainer, recipe):
+    *_, last = trainer.epochs(recipe, "over", State(), recipe.epochs)
+    return scored_weights(last.state.tensors)
+
+
 RECIPE = {"phase2.patch": 32, "phase1.lr": 3e-4, "phase2.lr": 1e-4}
 
 
-def test_the_gpu_trains_as_the_cpu_does_in_float32(trainer, dataset):
+def test_the_gpu_in_bfloat16_trains_as_the_cpu_does_in_float32(trainer, dataset):
     cpu = Trainer(dataset, replace(trainer.hardware, device=torch.device("cpu"), precision="float32", threads=2))
     assert history(trainer, tiny_recipe(RECIPE)) == pytest.approx(history(cpu, tiny_recipe(RECIPE)), rel=0.03)
 
 
-def test_a_new_trial_neither_compiles_nor_captures_again_and_still_gets_its_own_settings(trainer):
-    first = history(trainer, tiny_recipe(RECIPE))
-    with torch.compiler.set_stance("fail_on_recompile"):
-        other = history(trainer, tiny_recipe(RECIPE | {"loss.gamma": 3, "phase1.lr": 1e-3, "seed": 4}))
-    assert len(trainer.engine(tiny_recipe()).graphs) == 2
-    assert other[0] > 1.5 * first[0]
+@pytest.mark.parametrize(
+    ("model", "optimiser", "compiles"),
+    [("compact", "adam", "0"), ("compact", "muon", "1"), ("lmspec", "adam", "0"), ("lmspec", "muon", "0")],
+)
+def test_captured_steps_move_both_networks_as_plain_pytorch_does(model, optimiser, compiles, dataset, monkeypatch):
+    monkeypatch.setenv("TUNER_COMPILE", compiles)
+    trainer = Trainer(dataset, replace(Hardware.detect(), precision="float32"), on_note=pytest.fail)
+    errors = errors_against_plain_pytorch(trainer, dataset, recipe := adversarial_recipe(model, optimiser))
+    assert len(trainer.engine(recipe).graphs) == 2
+    # Convolutions round to TF32 here. A frozen network has an error of 1, and one stepped twice about as much.
+    assert errors.loss < 0.01 and errors.generator < 0.4 and errors.discriminator < 0.4
+
+
+def test_a_new_trial_does_not_capture_again_and_still_gets_its_own_settings(trainer, dataset):
+    history(trainer, tiny_recipe(RECIPE))
+    changes = {"loss.gamma": 3, "phase1.lr": 1e-3, "seed": 4, "optimiser.weight_decay": 30, "optimiser.clip": 1e-3}
+    recipe, graphs = tiny_recipe(RECIPE | changes), len(trainer.engine(tiny_recipe()).graphs)
+    warm, fresh = (final_weights(each, recipe) for each in (trainer, Trainer(dataset, trainer.hardware)))
+    assert len(trainer.engine(recipe).graphs) == graphs
+    assert distance(warm, fresh) < 0.3 * distance(fresh, initial_generator(recipe))
+
+
+def test_a_step_that_cannot_be_captured_trains_without_a_graph(data, tmp_path):
+    # In a process of its own, since it leaves CUDA as a failed capture does.
+    script = (
+        "import sys; from tuner.cli import main; from tuner.training.learner import Learner; update = Learner.update\n"
+        "Learner.update = lambda self: (self.lr.item(), update(self)); main(sys.argv[1:])"
+    )
+    (tmp_path / "r.yaml").write_text(tiny_recipe(RECIPE).to_yaml())
+    train = ["train", tmp_path / "r.yaml", "--data", data, "--subset", "over", "--json", "--out"]
+    without = run("-c", script, *train, tmp_path / "without", python=True)
+    assert "Training without a CUDA graph" in without.stderr
+    scores = [json.loads(result.stdout)["validation_ssim"] for result in (without, run(*train, tmp_path / "with"))]
+    assert scores[0] == pytest.approx(scores[1], abs=0.003)
 
 
 def test_a_paused_training_goes_on_from_its_checkpoint(trainer, tmp_path):
@@ -49,8 +85,7 @@ def test_a_paused_training_goes_on_from_its_checkpoint(trainer, tmp_path):
     assert paused == pytest.approx(history(trainer, recipe), rel=0.01)
 
 
-def test_f9_a_real_shortage_of_memory_makes_the_pieces_smaller(dataset, monkeypatch):
-    monkeypatch.setenv("TUNER_COMPILE", "0")
+def test_f9_a_real_shortage_of_memory_makes_the_pieces_smaller(dataset):
     phases = {f"phase{n}.{key}": v for n in (1, 2) for key, v in {"patch": 512, "batch_size": 16, "epochs": 1}.items()}
     recipe = tiny_recipe(
         phases | {"model": {"name": "lmspec", "identity_start": False}, "discriminator.start_epoch": 0}
@@ -69,6 +104,8 @@ def test_a_node_without_a_c_compiler_still_trains(data, tmp_path):
     (tmp_path / "r.yaml").write_text(tiny_recipe(RECIPE).to_yaml())
     bare = {"CC": "/no/compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TRITON_CACHE_DIR": str(tmp_path)}
     train = ["train", tmp_path / "r.yaml", "--data", data, "--subset", "over", "--out", tmp_path / "m"]
-    result = subprocess.run([*TUNER, *train], capture_output=True, text=True, env=os.environ | bare)
+    result = subprocess.run(
+        [*TUNER, *train], capture_output=True, text=True, env=os.environ | bare | {"TUNER_COMPILE": "1"}
+    )
     assert result.returncode == 0, result.stderr
     assert "Training without torch.compile" in result.stderr

@@ -46,6 +46,15 @@ def test_patches_differ_by_image_and_epoch_but_not_by_batch_size(dataset):
     assert len(np.unique(first[:, 4:], axis=0)) == 4
 
 
+@pytest.mark.parametrize(("patches", "counts"), [(5, {1}), (14, {1}), (33, {2, 3})])
+def test_an_epoch_of_so_many_patches_spreads_them_evenly_and_in_time_uses_every_pair(patches, counts, dataset):
+    pairs, recipe = dataset.rows("over", "train"), tiny_recipe({"phase1.patches": patches, "phase1.batch_size": 1})
+    targets = [plan_epoch(dataset.store, pairs, recipe, 1, epoch)[:, 0, 1] for epoch in range(20)]
+    assert {len(each) for each in targets} == {patches}
+    assert set(np.unique(targets[0], return_counts=True)[1]) == counts
+    assert set(np.concatenate(targets)) == set(pairs[:, 1])
+
+
 def test_i7_a_patch_is_its_frames_pixels_padded_and_flipped_on_the_host_and_on_a_device(tmp_path):
     store, pairs = stored(tmp_path, [frame(0, 20, 70), frame(1, 50, 41)])
     plan = plan_epoch(store, pairs, tiny_recipe({"phase1.patches_per_image": 8}), 1, 0)

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+import tuner
 from tests.support import cli, cli_json, faulty, finish, frame, save, snapshot, start, text_of, tiny_recipe, wait_until
 
 
@@ -34,6 +35,18 @@ def test_f19_a_finished_model_and_other_files_are_never_overwritten(tmp_path, da
     assert "differs in loss.beta" in cli(*train, tmp_path / "m", "--set", "loss.beta=3", code=2).stderr
     assert "already holds files" in cli(*train, tmp_path, code=2).stderr
     assert snapshot(tmp_path) == before
+
+
+def test_longer_trains_the_stretched_recipe_and_stores_it(tmp_path, data):
+    train = arguments(tmp_path, data, {})
+    assert "epoch 12/12" in cli(*train, tmp_path / "m", "--longer", 2).stderr
+    assert tuner.load_recipe(tmp_path / "m" / "recipe.yaml") == tiny_recipe().longer(2)
+    tuner.train(tiny_recipe(), data, "over", tmp_path / "again", longer=2)
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("m", "again")}) == 1
+    assert "differs in phase1.epochs" in cli(*train, tmp_path / "m", code=2).stderr
+    for factor in ("0", "nan", "1e9"):
+        assert "--longer should be from 1 to" in cli(*train, tmp_path / "no", "--longer", factor, code=2).stderr
+    assert not (tmp_path / "no").exists()
 
 
 def test_i7_frames_of_mixed_odd_and_tiny_sizes_train_and_score(tmp_path):

@@ -19,6 +19,9 @@ _model = click.argument("model", type=options.PATH)
 @click.option("--subset", type=options.SUBSET, required=True)
 @click.option("--out", type=options.PATH, required=True, help="The model's folder.")
 @options.assignments
+@click.option(
+    "--longer", type=float, default=1, metavar="X", help="Train X times as long, with the schedule stretched."
+)
 @options.time_limit
 @options.as_json
 def train(
@@ -27,12 +30,13 @@ def train(
     subset: Any,
     out: Path,
     assignments: tuple[str, ...],
+    longer: float,
     time_limit: float | None,
     as_json: bool,
 ) -> None:
     """Train one RECIPE. If it is interrupted, the same command continues it.
 
-    RECIPE is a YAML file, or one of lmspec, baseline, paper-over, paper-under, paper-combined, compact.
+    RECIPE is a YAML file, or one of compact, lmspec-fast, lmspec, baseline, paper-over, paper-under, paper-combined.
     """
     stop = Stop(time_limit)
     from tuner.config.recipe_file import load_recipe, parse_assignments
@@ -40,7 +44,8 @@ def train(
     from tuner.epoch import Epoch
     from tuner.model.folder import SavedModel
 
-    loaded, dataset = load_recipe(recipe, parse_assignments(assignments)), load_dataset(data)
+    loaded = load_recipe(recipe, parse_assignments(assignments)).longer(longer)
+    dataset = load_dataset(data)
     for text in dataset.notes:
         note(text)
     from tuner.training.standalone import train_model
@@ -50,7 +55,7 @@ def train(
         note(f"epoch {epoch.epoch}/{loaded.epochs}  {figures}" + "  (plateau)" * (epoch.position > epoch.epoch))
 
     try:
-        card = train_model(loaded, dataset, subset, out, stop, show)
+        card = train_model(loaded, dataset, subset, out, stop, show, note)
     except Stopped as stopped:
         stopped.add_note("Every finished epoch is saved. Run the same command to go on.")
         raise

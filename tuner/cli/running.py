@@ -81,7 +81,7 @@ def sweep(
 ) -> None:
     """Search SPACE, and promote a champion for each subset.
 
-    SPACE is a YAML file, or one of paper, ablation, compact, quick.
+    SPACE is a YAML file, or one of lmspec-fast, compact, quick, paper, ablation.
     """
     from tuner.config.recipe_file import parse_assignments
     from tuner.config.schema import parse_subsets

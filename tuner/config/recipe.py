@@ -1,7 +1,8 @@
 """Every setting of one two-phase training."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
 
 from pydantic import Field, model_validator
 
@@ -12,16 +13,34 @@ from tuner.errors import InputError
 Settings = Mapping[str, Any]
 """Values by dotted name, such as `{"loss.alpha": 0.2}`."""
 
+MAX_LONGER = 1000
+_IN_EPOCHS = (
+    "phase1.epochs",
+    "phase1.halve_every",
+    "phase2.epochs",
+    "phase2.halve_every",
+    "discriminator.start_epoch",
+    "early_stopping.patience",
+)
+RIVALS = {
+    f"{phase}.{name}": f"{phase}.{rival}"
+    for phase in ("phase1", "phase2")
+    for name, rival in (("patches", "patches_per_image"), ("patches_per_image", "patches"))
+}
+"""For a setting, the one that it replaces, since both say the same thing."""
+
 
 class Network(Schema):
     name: Literal["lmspec", "compact"]
     identity_start: bool = False
 
-    @model_validator(mode="after")
-    def _identity_needs_compact(self) -> Self:
-        if self.identity_start and self.name != "compact":
-            raise ValueError("identity_start is true, but only the compact generator can start at the identity")
-        return self
+
+class Optimisation(Schema):
+    """How the generator's weights are updated. The discriminator always has a plain Adam."""
+
+    name: Literal["adam", "muon"] = "adam"
+    weight_decay: Number = Field(0, ge=0)
+    clip: Number | None = Field(None, gt=0)
 
 
 class Loss(Schema):
@@ -40,11 +59,22 @@ class Loss(Schema):
 
 class Phase(Schema):
     patch: Whole = Field(ge=16, le=2048, multiple_of=8)
-    patches_per_image: Whole = Field(ge=1, le=1000)
+    patches_per_image: Whole | None = Field(None, ge=1, le=1000)
+    patches: Whole | None = Field(None, ge=1, le=10_000_000)
     epochs: Whole = Field(ge=0, le=10_000)
     batch_size: Whole = Field(ge=1, le=4096)
     lr: Number = Field(gt=0)
     halve_every: Whole = Field(ge=1)
+
+    @model_validator(mode="after")
+    def _one_epoch_size(self) -> Self:
+        if (self.patches is None) == (self.patches_per_image is None):
+            raise ValueError("one of patches and patches_per_image should be a number, and the other null")
+        return self
+
+    def patches_an_epoch(self, pairs: int) -> int:
+        """The size of an epoch on this many training pairs."""
+        return self.patches or pairs * (self.patches_per_image or 0)
 
 
 class Adversary(Schema):
@@ -73,6 +103,7 @@ class Recipe(Schema):
 
     seed: Whole = Field(ge=0, lt=2**32)
     model: Network
+    optimiser: Optimisation = Field(default_factory=lambda: Optimisation.model_validate({}))
     loss: Loss
     phase1: Phase
     phase2: Phase
@@ -118,12 +149,22 @@ class Recipe(Schema):
         """This recipe with some settings replaced."""
         return Recipe.checked(merged(self.model_dump(), settings, source), source)
 
+    def longer(self, factor: float) -> "Recipe":
+        """This recipe with all that it counts in epochs stretched by `factor`, and its average of the weights too."""
+        if not 1 <= factor <= MAX_LONGER:
+            raise InputError(f"--longer should be from 1 to {MAX_LONGER}, but it is {factor:g}.")
+        settings = self.settings()
+        changes = {name: math.floor(settings[name] * factor + 0.5) for name in _IN_EPOCHS if name in settings}
+        changes["schedule.average"] = self.schedule.average ** (1 / factor)
+        return self.changed(changes, f"--longer {factor:g}")
+
     def to_yaml(self) -> str:
         return dump_yaml(self.model_dump())
 
 
 _SECTIONS: dict[str, type[Schema]] = {
     "model": Network,
+    "optimiser": Optimisation,
     "loss": Loss,
     "phase1": Phase,
     "phase2": Phase,
@@ -150,6 +191,22 @@ def merged(content: Settings, changes: Settings, source: object) -> dict[str, An
             if twice := names & given:
                 raise InputError(f"{source}: {min(twice)} is given twice.")
             given |= names
-            value = {**old, **value} if isinstance(old := result.get(section), dict) else value
+            value = _merged_section(section, result.get(section), value)
         result[section] = value
     return result
+
+
+def _merged_section(section: str, old: object, changes: dict[str, Any]) -> dict[str, Any]:
+    result = dict(old) if isinstance(old, dict) else {}
+    for name, value in changes.items():
+        result[name] = value
+        if value is not None and (rival := RIVALS.get(f"{section}.{name}")):
+            result[rival.partition(".")[2]] = None
+    return result
+
+
+def value_types(setting: str) -> tuple[Any, ...]:
+    """The types that a setting's value may have, such as `(int, NoneType)`."""
+    section, _, name = setting.partition(".")
+    hint = get_type_hints(_SECTIONS[section])[name]
+    return get_args(hint) if get_origin(hint) is Union else (hint,)

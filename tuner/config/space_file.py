@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from tuner.config.recipe import SETTING_NAMES, Recipe, Settings, merged
+from tuner.config.recipe import RIVALS, SETTING_NAMES, Recipe, Settings, merged, value_types
 from tuner.config.recipe_file import locate, recipe_from
 from tuner.config.schema import SUBSETS, Subset, unknown
 from tuner.config.space import Dimension, Options, Space, SpaceFile, StudySpace
@@ -31,7 +31,7 @@ def load_space(name: str | Path, settings: Settings | None = None) -> Space:
     path, settings = locate("space", name), settings or {}
     file = SpaceFile.checked(read_yaml(path), name)
     studies = {subset: _study(file, subset, str(name), path.parent, settings) for subset in SUBSETS}
-    search = {key: dimension for key, dimension in file.search.items() if key not in settings}
+    search = {key: dimension for key, dimension in file.search.items() if not _is_set(key, settings)}
     bases = [study.base for study in studies.values()]
     search = {key: d for key, d in search.items() if any(_can_matter(key, base, search) for base in bases)}
     for base in bases:
@@ -39,6 +39,10 @@ def load_space(name: str | Path, settings: Settings | None = None) -> Space:
     options: dict[str, Any] = {key: getattr(file, key) for key in Options.model_fields}
     options["search"] = search
     return Space.model_construct(name=path.stem, studies=studies, budget=file.budget, **options)
+
+
+def _is_set(key: str, settings: Settings) -> bool:
+    return key in settings or settings.get(RIVALS.get(key, key)) is not None
 
 
 def _study(file: SpaceFile, subset: Subset, source: str, beside: Path, settings: Settings) -> StudySpace:
@@ -60,7 +64,7 @@ def _study(file: SpaceFile, subset: Subset, source: str, beside: Path, settings:
 
 
 def _grid(grid: dict[str, list[Any]], source: str, settings: Settings) -> dict[str, dict[str, Any]]:
-    axes = {key: values for key, values in grid.items() if key not in settings}
+    axes = {key: values for key, values in grid.items() if not _is_set(key, settings)}
     if (size := math.prod(map(len, axes.values()))) > MAX_GRID:
         raise InputError(f"{source}: grid: it has {size:,} recipes, but the limit is {MAX_GRID:,}. Use search.")
     points = [dict(zip(axes, values)) for values in itertools.product(*axes.values())]
@@ -89,7 +93,9 @@ def _checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> 
             raise InputError(f"{source}: search.{key}: this cannot be searched, because {_UNSEARCHABLE[key]}.")
         if key not in SEARCHABLE:
             raise InputError(f"{source}: search: {unknown('setting', key, SEARCHABLE)}")
-        if not dimension.choices and type(base.settings()[key]) in (bool, str):
+        if RIVALS.get(key) in search:
+            raise InputError(f"{source}: search: {key} and {RIVALS[key]} replace each other, so search only one.")
+        if not dimension.choices and not {int, float} & set(value_types(key)):
             raise InputError(f"{source}: search.{key}: this is not a number, so list its values.")
         if key.endswith(".patch") and not (dimension.choices or dimension.step):
             raise InputError(f"{source}: search.{key}: patches are multiples of 8, so give a step or list the values.")
@@ -98,5 +104,6 @@ def _checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> 
             search[key] = Dimension.model_validate(values)
     # Rules that join several settings are broken, if at all, at the lowest or the highest corner.
     for extreme in (min, max):
-        base.changed({key: extreme(d.landmarks) for key, d in search.items()}, f"{source}: search")
+        corner = {key: extreme(d.landmarks, key=lambda v: (v is None, v)) for key, d in search.items()}
+        base.changed(corner, f"{source}: search")
     return search

@@ -32,7 +32,7 @@ def score_model(
         scores[str(fault)] = {
             prefix + measure: values
             for prefix, images in outputs.items()
-            for measure, values in score_images(zip(images, targets), in_full, model.hardware.threads).items()
+            for measure, values in score_images(zip(images, targets), in_full, model.hardware).items()
         }
     return scores
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tuner.data.dataset import Dataset
 from tuner.data.pair import SPLITS
+from tuner.model.hardware import Hardware
 from tuner.model.scores import score_images
 
 
@@ -13,7 +14,7 @@ def overview(dataset: Dataset) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for fault in dataset.faults:
         sizes = Counter(dataset.store.size(row) for split in SPLITS for row in dataset.rows(fault, split)[:, 0])
-        scores = score_images(dataset.images(fault, "test"), colour=True)
+        scores = score_images(dataset.images(fault, "test"), colour=True, hardware=Hardware.detect())
         found[str(fault)] = {
             **{str(split): len(dataset.select(fault, split)) for split in SPLITS},
             "sizes": {f"{width}x{height}": count for (height, width), count in sizes.most_common()},

@@ -3,15 +3,20 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import numba
 import torch
 
 from tuner.errors import InputError
-from tuner.pipeline import usable_cores
+from tuner.pipeline import map_on, usable_cores
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _PRECISIONS = {"bfloat16": torch.bfloat16, "float32": torch.float32}
 
@@ -48,6 +53,12 @@ class Hardware:
     @property
     def pool(self) -> ThreadPoolExecutor:
         return _pool(self.threads)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """The results in order, with an item to a thread on a CPU."""
+        if self.is_gpu or self.threads == 1:
+            return map(function, items)
+        return map_on(self.pool, function, items, self.threads + 1)
 
     def describe(self) -> dict[str, str | int]:
         """What a bit-for-bit rerun has to match."""

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from tuner.model.generator import Generator
 from tuner.model.pyramid import laplacian_pyramid
-from tuner.model.unet import UNet, as_features, as_image
+from tuner.model.unet import SLOPE, UNet, as_features, as_image
 
 
 class _Enlargement(nn.ConvTranspose2d):
@@ -26,13 +26,43 @@ class _Enlargement(nn.ConvTranspose2d):
 class Lmspec(Generator):
     multiple = 128
 
-    def __init__(self) -> None:
+    def __init__(self, identity_start: bool = False) -> None:
         super().__init__()
         self.stages = nn.ModuleList(
             UNet(3, [width << level for level in range(poolings + 1)], 3)
             for width, poolings in ((24, 4), (24, 3), (24, 3), (16, 3))
         )
         self.up = nn.ModuleList(_Enlargement() for _ in range(3))
+        if identity_start:
+            self._start_near_the_identity()
+
+    @torch.no_grad()
+    def _start_near_the_identity(self) -> None:
+        """Each stage hands on its input, and each enlargement repeats pixels: a 2 × 2 kernel cannot blur."""
+        for layer in self.stages.modules():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
+                nn.init.kaiming_uniform_(layer.weight, a=SLOPE)
+                layer.get_parameter("bias").zero_()
+        for stage in self.stages:
+            for parameter in stage.get_submodule("head").parameters():
+                parameter.zero_()
+        for up in self.up:
+            up.get_parameter("weight").copy_(torch.eye(3)[..., None, None])
+            up.get_parameter("bias").zero_()
+        # The first stage has no residual connection, so three channels carry the image through its top level.
+        first = self.stages[0]
+        after_skip = len(first.get_parameter("merge.3.0.weight"))
+        for name, source in (
+            ("down.0.0", 0),
+            ("down.0.2", 0),
+            ("merge.3.0", after_skip),
+            ("merge.3.2", 0),
+            ("head", 0),
+        ):
+            weight = first.get_parameter(f"{name}.weight")
+            centre = weight.shape[-1] // 2
+            weight[:3] = 0
+            weight[:3, source : source + 3, centre, centre] = torch.eye(3)
 
     def networks(self) -> list[nn.Module]:
         return [self.stages]

@@ -4,13 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tuner.model.colour import to_lab
 from tuner.model.forms import on_cpu
 from tuner.model.kernels import ssim as kernels
 from tuner.model.pyramid import enlarged_levels
 from tuner.model.ssim import box_ssim
-
-# Linear sRGB to XYZ, with each row divided by the D65 white.
-_TO_XYZ = ((0.43395, 0.37622, 0.18983), (0.21267, 0.71516, 0.07217), (0.01776, 0.10948, 0.87276))
 
 
 def pyramid_loss(predictions: list[Tensor], target: Tensor) -> Tensor:
@@ -44,15 +42,6 @@ def judged_generated(logits: Tensor) -> Tensor:
 
 def colour_loss(output: Tensor, target: Tensor) -> Tensor:
     """The CIELAB hue difference, with a little of the chroma difference, over 4 × 4 blocks and divided by 100."""
-    (a1, b1), (a2, b2) = (_opponents(functional.avg_pool2d(image, 4)) for image in (output, target))
+    (_, a1, b1), (_, a2, b2) = (to_lab(functional.avg_pool2d(image, 4)) for image in (output, target))
     chroma = (a1 * a1 + b1 * b1 + 1e-2).sqrt() - (a2 * a2 + b2 * b2 + 1e-2).sqrt()
     return ((a1 - a2) ** 2 + (b1 - b2) ** 2 - 0.9 * chroma**2 + 1e-2).sqrt().mean() / 100
-
-
-def _opponents(image: Tensor) -> tuple[Tensor, Tensor]:
-    """CIELAB's a* and b*."""
-    linear = torch.where(image > 0.04045, ((image.clamp_min(0.04) + 0.055) / 1.055) ** 2.4, image / 12.92)
-    red, green, blue = linear.unbind(1)
-    xyz = torch.stack([r * red + g * green + b * blue for r, g, b in _TO_XYZ])
-    x, y, z = torch.where(xyz > 0.008856, xyz.clamp_min(0.008) ** (1 / 3), 7.787 * xyz + 16 / 116)
-    return 500 * (x - y), 200 * (y - z)

@@ -7,4 +7,4 @@ from tuner.model.lmspec import Lmspec
 
 
 def build_generator(network: Network) -> Generator:
-    return Compact(network.identity_start) if network.name == "compact" else Lmspec()
+    return (Compact if network.name == "compact" else Lmspec)(network.identity_start)

@@ -1,48 +1,53 @@
-"""The scoring protocol, by scikit-image: whole 8-bit RGB frames, one score an image."""
+"""The scoring protocol: whole 8-bit RGB frames, one score an image. The measures are tested against scikit-image's."""
 
 import math
 from collections.abc import Iterable
 
 import numpy as np
-from skimage.color import deltaE_ciede2000, rgb2lab
-from skimage.metrics import mean_squared_error, structural_similarity
+import torch
+from torch import Tensor
 
 from tuner.data.images import Pixels
-from tuner.pipeline import threaded_map
+from tuner.model.colour import ciede2000, hue_angle, to_lab
+from tuner.model.hardware import Hardware
+from tuner.model.pixels import to_float
+from tuner.model.ssim import gaussian_ssim
 
 MAX_PSNR = 100.0
 """What identical images score, in place of infinity."""
 
-_WINDOW = 11
 _COLOURED = 5.0
+_STRIP_PIXELS = 2**16
+"""On a CPU, colours are compared in strips of this size, whose many intermediate maps stay in the cache."""
 
 
-def score_image(output: Pixels, target: Pixels, *, colour: bool = True) -> dict[str, float]:
+def score_image(output: Pixels, target: Pixels, *, colour: bool = True, device: str = "cpu") -> dict[str, float]:
     """PSNR and SSIM, and with `colour` the mean CIEDE2000 and the mean hue error in degrees."""
-    error = mean_squared_error(target, output)
-    margins = [(0, max(0, _WINDOW - side)) for side in target.shape[:2]]
-    padded = (np.pad(image, [*margins, (0, 0)], "edge").transpose(2, 0, 1) for image in (target, output))
-    ssim = structural_similarity(
-        *padded, channel_axis=0, gaussian_weights=True, sigma=1.5, use_sample_covariance=False, data_range=255
-    )
-    scores = {"psnr": min(MAX_PSNR, 10 * math.log10(255**2 / error)) if error else MAX_PSNR, "ssim": float(ssim)}
-    return scores | _colour_errors(output, target) if colour else scores
+    frames = torch.from_numpy(np.stack([output, target])).to(device)
+    ours, theirs = to_float(frames).split(1)
+    exact = ours.double(), theirs.double()
+    error = (exact[0] - exact[1]).square_().mean().item()
+    psnr = min(MAX_PSNR, -10 * math.log10(error)) if error else MAX_PSNR
+    scores = {"psnr": psnr, "ssim": gaussian_ssim(*exact).item()}
+    return scores | _colour_errors(ours, theirs) if colour else scores
 
 
-def _colour_errors(output: Pixels, target: Pixels) -> dict[str, float]:
-    ours, theirs = (rgb2lab(image / np.float32(255)) for image in (output, target))
-    our_hue, their_hue = (lab[..., 1] + 1j * lab[..., 2] for lab in (ours, theirs))
-    # Greys, such as the black corners, have no hue to get wrong.
-    angles = np.angle((our_hue * their_hue.conj())[np.abs(their_hue) > _COLOURED], deg=True)
-    return {
-        "delta_e": float(deltaE_ciede2000(theirs, ours).mean(dtype=np.float64)),
-        "hue_error": float(np.abs(angles).mean()) if angles.size else 0.0,
-    }
+def _colour_errors(output: Tensor, target: Tensor) -> dict[str, float]:
+    height, width = target.shape[2:]
+    rows = max(1, _STRIP_PIXELS // width) if target.is_cpu else height
+    sums = target.new_zeros(3, dtype=torch.float64)
+    for strips in zip(output.split(rows, 2), target.split(rows, 2)):
+        ours, theirs = map(to_lab, strips)
+        # Greys, such as the black corners, have no hue to get wrong.
+        coloured = torch.hypot(*theirs[1:]) > _COLOURED
+        angles = hue_angle(theirs[1:], ours[1:]).abs() * coloured
+        sums += torch.stack([ciede2000(theirs, ours).sum(), angles.sum(), coloured.sum()])
+    differences, turns, count = sums.tolist()
+    return {"delta_e": differences / (height * width), "hue_error": math.degrees(turns / count) if count else 0.0}
 
 
-def score_images(
-    pairs: Iterable[tuple[Pixels, Pixels]], colour: bool, threads: int | None = None
-) -> dict[str, list[float]]:
+def score_images(pairs: Iterable[tuple[Pixels, Pixels]], colour: bool, hardware: Hardware) -> dict[str, list[float]]:
     """For each measure, the score of each output against its target."""
-    rows = list(threaded_map(lambda pair: score_image(*pair, colour=colour), pairs, threads))
+    torch.set_num_threads(1)
+    rows = list(hardware.map(lambda pair: score_image(*pair, colour=colour, device=hardware.device.type), pairs))
     return {measure: [round(row[measure], 6) for row in rows] for measure in rows[0]}

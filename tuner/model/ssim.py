@@ -56,7 +56,7 @@ def gaussian_ssim(x: Tensor, y: Tensor) -> Tensor:
         x, y = (functional.pad(image, margins, "replicate") for image in (x, y))
     if on_cpu(x):
         return kernels.gaussian_ssim(x, y)
-    taps = torch.from_numpy(TAPS).to(x.device, non_blocking=True).expand(12, 1, 1, WINDOW)
+    taps = torch.from_numpy(TAPS).to(x.device, x.dtype, non_blocking=True).expand(12, 1, 1, WINDOW)
     # The variance of the difference is small where the score is high, so float32 loses little in this form.
     # The maps are planar, since that kernel does not round to TF32.
     maps = torch.cat([x, y, (x - y).square_(), x * y], 1)

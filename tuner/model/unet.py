@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from tuner.model.forms import on_cpu
 
-_SLOPE = 0.2
+SLOPE = 0.2
 
 
 def _infers_on_cpu(x: Tensor) -> bool:
@@ -31,7 +31,7 @@ class Convolution(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         more_in, more_out = -self.in_channels % 8, -self.out_channels % 8
-        if not input.is_cuda or not (more_in or more_out):
+        if input.is_cpu or not (more_in or more_out):
             return super().forward(input)
         assert self.bias is not None
         x = functional.pad(input, [0, 0, 0, 0, 0, more_in]).contiguous(memory_format=torch.channels_last)
@@ -73,9 +73,9 @@ class _Activated(Convolution):
 
     def forward(self, input: Tensor) -> Tensor:
         if not _infers_on_cpu(input) or not _has_one_dnn(input.dtype):
-            return functional.leaky_relu(super().forward(input), _SLOPE, inplace=True)
+            return functional.leaky_relu(super().forward(input), SLOPE, inplace=True)
         fused: Tensor = torch.ops.mkldnn._convolution_pointwise(
-            input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1, "leaky_relu", [_SLOPE], ""
+            input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1, "leaky_relu", [SLOPE], ""
         )
         return fused
 

@@ -95,7 +95,8 @@ def same_data(folder: SweepFolder, data: Path | None) -> tuple[SweepFolder, Data
         changes = describe_changes(recorded_pairs(folder.pairs.read_text()), dataset.pairs)
         raise InputError(f"{data or folder.data} is not the data that this sweep began with. {changes}")
     record = folder.manifest.data.model_copy(update={"path": _place(data or folder.data, folder.path)})
-    return replace(folder, manifest=folder.manifest.model_copy(update={"data": record})), dataset
+    manifest = folder.manifest.model_copy(update={"data": record, "format": FORMAT})
+    return replace(folder, manifest=manifest), dataset
 
 
 def _place(data: Path, out: Path) -> str:

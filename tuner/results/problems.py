@@ -6,7 +6,7 @@ from functools import partial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from tuner.config import timeline
-from tuner.config.recipe import Recipe
+from tuner.config.recipe import Recipe, value_types
 from tuner.config.schema import Subset
 from tuner.config.space import Dimension, Rungs, Space, StudySpace
 from tuner.data.pair import faults_of
@@ -28,9 +28,9 @@ def _problem(space: Space, subset: Subset, study: StudySpace, sizes: Mapping[str
     reference = {key: settings[key] for key in space.search} | {"early_stopping": None}
     can_be_adversarial = space.search and base.phase2.epochs and (base.adversarial or "loss.delta" in space.search)
     return Problem(
-        timeline=partial(_timeline, base, pairs),
+        timeline=partial(_timeline, base, int(pairs)),
         reference=next(iter(study.fixed.values()), reference),
-        dimensions={key: _distribution(dimension, settings[key]) for key, dimension in space.search.items()},
+        dimensions={key: _distribution(key, dimension) for key, dimension in space.search.items()},
         rungs=() if study.fixed else _rungs(space.rungs, base),
         late=frozenset(key for key in space.search if timeline.first_effect(key) > timeline.Stage.PHASE1),
         fixed=study.fixed,
@@ -42,9 +42,9 @@ def _problem(space: Space, subset: Subset, study: StudySpace, sizes: Mapping[str
     )
 
 
-def _timeline(base: Recipe, pairs: float, params: Params) -> Timeline:
+def _timeline(base: Recipe, pairs: int, params: Params) -> Timeline:
     recipe = base.changed(params)
-    first, second = (pairs * phase.patches_per_image * phase.patch**2 for phase in (recipe.phase1, recipe.phase2))
+    first, second = (phase.patches_an_epoch(pairs) * phase.patch**2 for phase in (recipe.phase1, recipe.phase2))
     work = (first, second, second * (_ADVERSARIAL_COST if recipe.adversarial else 1))
     stages = tuple(Stage(start, settings, cost) for (start, settings), cost in zip(timeline.stages(recipe), work))
     return Timeline(stages, recipe.epochs, recipe.adversarial)
@@ -57,9 +57,9 @@ def _rungs(rungs: Rungs | None, base: Recipe) -> tuple[int, ...]:
     return tuple(sorted({*inside, first, first + second}))
 
 
-def _distribution(dimension: Dimension, example: object) -> BaseDistribution:
+def _distribution(setting: str, dimension: Dimension) -> BaseDistribution:
     if dimension.choices:
         return CategoricalDistribution(list(dict.fromkeys(dimension.choices)))
-    if isinstance(example, int):
+    if int in value_types(setting):
         return IntDistribution(int(dimension.low), int(dimension.high), dimension.log, int(dimension.step or 1))
     return FloatDistribution(dimension.low, dimension.high, dimension.log, dimension.step)

@@ -55,13 +55,15 @@ def forecast(folder: SweepFolder, dataset: Dataset, demand: Demand) -> Plan:
 
     def clock(subset: str, trial: Trial, epoch: int) -> float:
         recipe = recipes.get(trial) or recipes.setdefault(trial, folder.recipe(subset, trial.params))
-        if (key := (recipe.model.name, bool(recipe.phase2.epochs), recipe.adversarial)) not in timed:
+        if (
+            key := (recipe.model.name, recipe.optimiser.name, bool(recipe.phase2.epochs), recipe.adversarial)
+        ) not in timed:
             timed[key] = probe(trainer, recipe, dataset, subset)
         speeds = timed[key]
         pairs, frames = (sum(sizes[fault][split] for fault in faults_of(subset)) for split in ("train", "validation"))
         stage = trial.timeline.stage_of(epoch)
         phase, kind = recipe.phase2 if stage else recipe.phase1, min(stage, 1 + recipe.adversarial)
-        return pairs * phase.patches_per_image * phase.patch**2 / speeds.pixels[kind] + frames / speeds.frames
+        return phase.patches_an_epoch(int(pairs)) * phase.patch**2 / speeds.pixels[kind] + frames / speeds.frames
 
     def curve(subset: str, trial: Trial, epoch: int) -> float:
         luck = np.random.default_rng(zlib.crc32(repr(trial.params).encode())).random()

@@ -93,6 +93,8 @@ class Pool:
                 log.info("worker %d has begun %s", slot.number, self._doing(slot))
             case Note():
                 log.warning("worker %d: %s", slot.number, report.text)
+                if report.for_user:
+                    self._tell(report.text)
             case Fatal():
                 raise RunError(f"On {slot.worker.node}: {report.message}" if slot.worker else report.message)
             case _:

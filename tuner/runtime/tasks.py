@@ -59,6 +59,8 @@ class Note:
     """For the log."""
 
     text: str
+    for_user: bool = False
+    """It is shown too, once however many workers say it."""
 
 
 Report = TrialEvent | Ready | Began | Fatal | Note

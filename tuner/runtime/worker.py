@@ -3,6 +3,7 @@
 import os
 import time
 import traceback
+from collections import deque
 from collections.abc import Generator, Iterator
 
 import torch
@@ -10,6 +11,7 @@ import torch
 from tuner.data.dataset import reopen_dataset
 from tuner.errors import DamagedError, DivergedError, InputError, RunError, described
 from tuner.files import read_sealed
+from tuner.inference.evaluation import score_model
 from tuner.inference.model import Model
 from tuner.model.hardware import Hardware
 from tuner.runtime.tasks import Fatal, Note, Report, Setup, Task
@@ -23,11 +25,14 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self._checkpoints = setup.checkpoints
         self._dataset = reopen_dataset(setup.data, setup.pairs.read_text())
-        self._trainer = Trainer(self._dataset, Hardware.detect(setup.threads))
+        self._notes: deque[str] = deque()
+        self._trainer = Trainer(self._dataset, Hardware.detect(setup.threads), on_note=self._notes.append)
         self.uses_gpu = self._trainer.hardware.is_gpu
 
     def run(self, task: Task) -> Generator[Report, None, None]:
         for report in self._attempt(task):
+            while self._notes:
+                yield Note(self._notes.popleft(), for_user=True)
             # The champion was chosen on validation, and trouble with scoring it must not unseat it.
             if isinstance(report, Failed) and isinstance(task.job, Score):
                 report = Fatal(f"Scoring failed: {report.reason}")
@@ -69,8 +74,6 @@ class Worker:
             yield Trained(job.trial, epoch)
 
     def _score(self, task: Task, job: Score) -> Iterator[Report]:
-        from tuner.inference.evaluation import score_model  # scikit-image would delay the first step by a second.
-
         assert task.last is not None
         start = time.perf_counter()
         model = Model(task.recipe, read_sealed(self._checkpoints / task.last.weights), self._trainer.hardware)

@@ -10,7 +10,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 def contains(dimension: BaseDistribution, value: Any) -> bool:
     try:
         return dimension._contains(dimension.to_internal_repr(value))
-    except ValueError:
+    except (ValueError, TypeError):  # The reference may leave a setting unset.
         return False
 
 

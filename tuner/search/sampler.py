@@ -129,12 +129,22 @@ def _ordered(dimension: BaseDistribution) -> BaseDistribution:
 
 def _encode(dimension: BaseDistribution, value: Any) -> Any:
     """The nearest point of the ordered dimension. The reference may lie outside the space."""
+    if value is None and not contains(dimension, value):  # It leaves the setting unset, so no point is nearest.
+        return _middle(_ordered(dimension))
     if levels := _levels(dimension):
         return min(range(len(levels)), key=lambda index: abs(levels[index] - value))
     if isinstance(dimension, FloatDistribution | IntDistribution):
         return type(dimension.low)(min(max(value, dimension.low), dimension.high))
     assert isinstance(dimension, CategoricalDistribution)
     return value if value in dimension.choices else dimension.choices[0]
+
+
+def _middle(dimension: BaseDistribution) -> Any:
+    if isinstance(dimension, FloatDistribution | IntDistribution):
+        low, high = dimension.low, dimension.high
+        return type(low)(math.sqrt(low * high) if dimension.log else (low + high) / 2)
+    assert isinstance(dimension, CategoricalDistribution)
+    return dimension.choices[0]
 
 
 def _decode(dimension: BaseDistribution, value: Any) -> Any:

@@ -14,7 +14,7 @@ from tuner.config.recipe import Recipe
 from tuner.epoch import Epoch
 from tuner.files import read_sealed, write_sealed
 from tuner.pipeline import one_ahead
-from tuner.training.learner import Tensors
+from tuner.training.layout import Tensors
 from tuner.training.loop import State, Trained, Trainer
 from tuner.training.schedule import Progress
 

@@ -1,10 +1,13 @@
 """The networks and optimisers of a worker. They outlive trials, which copy their state in and out."""
 
+import math
 import os
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -14,9 +17,17 @@ from tuner.model.discriminator import Discriminator
 from tuner.model.hardware import Hardware
 from tuner.model.networks import build_generator
 from tuner.training.graphs import Graphs
-from tuner.training.learner import Learner, Tensors
+from tuner.training.layout import Tensors
+from tuner.training.learner import Learner
 from tuner.training.randomness import Purpose, keyed
 from tuner.training.step import Step, Terms, paired_loss
+
+STEPS_BEFORE_COMPILING = 20_000
+"""Compiling a kind of step for a GPU takes a minute or more, and saves milliseconds, so few steps do not repay it."""
+
+
+def _steps_before_compiling() -> float:
+    return {"0": math.inf, "1": 0}.get(os.environ.get("TUNER_COMPILE", ""), STEPS_BEFORE_COMPILING)
 
 
 def _initial_weights(build: Callable[[], nn.Module], seed: int, purpose: Purpose) -> Tensors:
@@ -32,17 +43,19 @@ def initial_generator(recipe: Recipe) -> Tensors:
 class Engine:
     """Trains one kind of generator, for any recipe."""
 
-    def __init__(self, network: Network, hardware: Hardware) -> None:
+    def __init__(self, network: Network, hardware: Hardware, on_note: Callable[[str], None] = warnings.warn) -> None:
+        """`on_note` hears of a speed-up that had to be given up."""
+        self._on_note = cache(on_note)
         self.generator = build_generator(network).to(hardware.device).computing_in(hardware.dtype)
         discriminator = Discriminator().to(hardware.device, hardware.dtype)
-        self._g, self._d = Learner(self.generator), Learner(discriminator)
+        self._g, self._d = Learner(self.generator, hardware), Learner(discriminator, hardware)
         self._average = torch.zeros_like(self._g.weights)
-        self.graphs = Graphs() if hardware.is_gpu else None
-        loss_sum, weights = torch.zeros((), device=hardware.device), torch.zeros(5, device=hardware.device)
+        self.graphs = Graphs(self._do_without) if hardware.is_gpu else None
+        loss_sum, weights = self._average.new_zeros(()), self._average.new_zeros(5)
         self._step = Step(self.generator, discriminator, self._g, self._d, loss_sum, weights, hardware)
-        if hardware.is_gpu and os.environ.get("TUNER_COMPILE") != "0":
-            torch._dynamo.config.recompile_limit = 256
-            self._step.paired_loss = torch.compile(paired_loss, dynamic=False, fullgraph=True)
+        self._steps: Counter[Hashable] = Counter()
+        self._steps_before_compiling = _steps_before_compiling()
+        self._compiled: Callable[..., tuple[Tensor, Tensor]] | None = None
 
     @property
     def hardware(self) -> Hardware:
@@ -53,12 +66,13 @@ class Engine:
         if self.hardware.piece_pixels < 2 * side * side:
             return False
         self._step.hardware = replace(self.hardware, piece_pixels=self.hardware.piece_pixels // 2)
-        self.graphs = Graphs() if self.hardware.is_gpu else None
+        self.graphs = Graphs(self._do_without) if self.hardware.is_gpu else None
         torch.cuda.empty_cache()
         return True
 
     def start_phase(self, recipe: Recipe, weights: Tensors | None) -> None:
-        """Begin from `weights`, or from the seed's initial ones, with a fresh Adam."""
+        """Begin from `weights`, or from the seed's initial ones, with a fresh optimiser."""
+        self._g.use(recipe.optimiser)
         self._g.restart(weights or initial_generator(recipe))
         self._average.copy_(self._g.weights)
 
@@ -73,29 +87,56 @@ class Engine:
 
     def train(self, batch: Tensor, terms: Terms, lr: float, discriminator_lr: float) -> None:
         """One step. Nothing here waits for the device."""
-
-        def step(pairs: Tensor) -> None:
-            self._step(pairs, terms)
-            self._g.update()
-            if terms.adversarial:
-                self._d.update()
-
         self._g.lr.fill_(lr)
         self._d.lr.fill_(discriminator_lr)
         if self.graphs is None:
-            step(batch)
-        else:
-            self.graphs.run(terms, batch, partial(self.rehearse, terms), step)
+            self._learn(terms, batch)
+            return
+        self._steps[terms, batch.shape] += 1
+        compiles = self._steps[terms, batch.shape] > self._steps_before_compiling
+        self._step.paired_loss = self._compiled_loss() if compiles else paired_loss
+        kind = terms, self._g.rule, compiles
+        self.graphs.run(kind, batch, partial(self._rehearse, terms), partial(self._learn, terms))
 
-    def rehearse(self, terms: Terms, batch: Tensor) -> None:
-        """Compute a batch's gradients, which compiles what needs it, and change no state."""
+    def _compiled_loss(self) -> Callable[..., tuple[Tensor, Tensor]]:
+        if self._compiled is None:
+            torch._dynamo.config.recompile_limit = 256
+            self._compiled = torch.compile(paired_loss, dynamic=False, fullgraph=True)
+        return self._compiled
+
+    def _learn(self, terms: Terms, batch: Tensor) -> None:
+        self._step(batch, terms)
+        self._g.update()
+        if terms.adversarial:
+            self._d.update()
+
+    def _rehearse(self, terms: Terms, batch: Tensor) -> None:
+        """Take a step and undo it. That compiles, and sets up cuDNN and cuBLAS, none of which a capture can do."""
         try:
-            replace(self._step, loss_sum=torch.zeros_like(self._step.loss_sum))(batch, terms)
-        except torch._dynamo.exc.TorchDynamoException as error:  # Compute nodes often have no C compiler.
-            reason = str(error).strip().partition("\n")[0]
-            warnings.warn(f"Training without torch.compile, which failed: {reason}", stacklevel=1)
-            self._step.paired_loss = paired_loss
-            self.rehearse(terms, batch)
+            with self._undone():
+                self._learn(terms, batch)
+        except Exception as error:  # Compute nodes often have no C compiler, and each backend fails in its own way.
+            if isinstance(error, torch.OutOfMemoryError) or self._step.paired_loss is paired_loss:
+                raise
+            self._step.paired_loss = self._compiled = paired_loss
+            self._rehearse(terms, batch)
+            self._do_without("torch.compile", error)
+
+    @contextmanager
+    def _undone(self) -> Iterator[None]:
+        state = [self._step.loss_sum, *(flat for _, flat in self._buffers(False, True).values())]
+        saved = [tensor.clone() for tensor in state]
+        try:
+            yield
+        finally:
+            for tensor, before in zip(state, saved):
+                tensor.copy_(before)
+            for learner in (self._g, self._d):
+                learner.compute_with(learner.weights)
+
+    def _do_without(self, what: str, error: Exception) -> None:
+        reason = str(error).strip().partition("\n")[0]
+        self._on_note(f"Training without {what}, which failed: {reason}")
 
     def update_average(self, decay: float) -> None:
         self._average.lerp_(self._g.weights, 1 - decay)
@@ -110,7 +151,7 @@ class Engine:
         buffers = {"average": (self._g, self._average)} if averaged else {}
         for name, learner in [("generator", self._g), ("discriminator", self._d)][: 1 + adversarial]:
             buffers[name] = learner, learner.weights
-            buffers |= {f"{name}.{kind}": (learner, moment) for kind, moment in learner.moments.items()}
+            buffers |= {f"{name}.{kind}": (learner, flat) for kind, flat in learner.optimiser.state.items()}
         return buffers
 
     def snapshot(self, averaged: bool, adversarial: bool) -> Tensors:
@@ -118,10 +159,12 @@ class Engine:
         tensors: Tensors = {}
         for part, (learner, flat) in self._buffers(averaged, adversarial).items():
             copy = torch.empty(flat.shape, pin_memory=self.hardware.is_gpu).copy_(flat)
-            tensors |= {f"{part}/{name}": v for name, v in (learner.named(copy) if copy.dim() else {"": copy}).items()}
+            named = learner.layout.named(copy) if copy.dim() else {"": copy}
+            tensors |= {f"{part}/{name}": tensor for name, tensor in named.items()}
         return tensors
 
-    def restore(self, snapshot: Tensors) -> None:
+    def restore(self, recipe: Recipe, snapshot: Tensors) -> None:
+        self._g.use(recipe.optimiser)
         for part, (learner, flat) in self._buffers(True, True).items():
             if (tensors := _part(snapshot, part)) and flat.dim():
                 learner.fill(flat, tensors)

@@ -1,19 +1,36 @@
-"""A network's float32 weights with their Adam, and the copy of the weights that it computes with."""
+"""A network's float32 weights with their optimiser, and the copy of the weights that it computes with."""
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-Tensors = dict[str, Tensor]
+from tuner.config.recipe import Optimisation
+from tuner.model.hardware import Hardware
+from tuner.training.layout import Layout, Tensors, flattened, shaped
+from tuner.training.optimisers import OPTIMISERS, Optimiser
 
-_ALIGNMENT = 64
+
+@dataclass(frozen=True)
+class Rule:
+    """Which operations an update has. Their amounts are tensors, so updates with one rule share a CUDA graph."""
+
+    optimiser: str = "adam"
+    decays: bool = False
+    clips: bool = False
 
 
-def _in_memory_order(tensor: Tensor) -> Tensor:
-    """Flattened as a channels-last weight is laid out."""
-    return (tensor.permute(0, 2, 3, 1) if tensor.dim() == 4 else tensor).reshape(-1)
+@dataclass(frozen=True)
+class _Precision:
+    """The parameters that compute in one precision."""
+
+    indices: slice
+    span: slice
+    working: Tensor
+    staged: Tensor
+    staged_parts: list[Tensor]
 
 
 class Learner:
@@ -23,69 +40,74 @@ class Learner:
     Every tensor keeps its address for life, as CUDA graphs require.
     """
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, hardware: Hardware) -> None:
         """`network` has its device and its precisions already. Its parameters become views of our buffers."""
-        self.parameters = sorted(network.parameters(), key=lambda parameter: parameter.element_size())
-        names = {parameter: name for name, parameter in network.named_parameters()}
-        sizes = [-(-parameter.numel() // _ALIGNMENT) * _ALIGNMENT for parameter in self.parameters]
-        starts = [0, *itertools.accumulate(sizes)]
-        self._places = {names[p]: (start, p.shape) for p, start in zip(self.parameters, starts)}
-        device = self.parameters[0].device
-
-        self.weights = torch.zeros(starts[-1], device=device)
+        named = dict(sorted(network.named_parameters(), key=lambda item: item[1].element_size()))
+        self.parameters = list(named.values())
+        self.layout = Layout({name: parameter.shape for name, parameter in named.items()})
+        self.weights = torch.zeros(self.layout.starts[-1], device=hardware.device)
         self._gradient = torch.zeros_like(self.weights)
-        self._by_precision: list[tuple[slice, slice, Tensor, Tensor, list[Tensor]]] = []
-        for dtype, group in itertools.groupby(enumerate(self.parameters), lambda pair: pair[1].dtype):
-            indices = [index for index, _ in group]
-            span = slice(starts[indices[0]], starts[indices[-1] + 1])
-            working, staged = torch.zeros(2, span.stop - span.start, dtype=dtype, device=device).unbind()
-            parts = []
-            for index in indices:
-                parameter, start = self.parameters[index], starts[index] - span.start
-                parameter.data = _view(working, start, parameter.shape)
-                parts.append(staged[start : start + parameter.numel()])
-            self._by_precision.append((slice(indices[0], indices[-1] + 1), span, working, staged, parts))
+        self._matrices = self.layout.matrices(self.weights)
+        groups = itertools.groupby(range(len(named)), lambda index: self.parameters[index].dtype)
+        self._precisions = [self._adopt(list(indices), dtype) for dtype, indices in groups]
 
-        self.lr = torch.zeros((), device=device)
-        self.moments = {name: torch.zeros_like(self.weights) for name in ("exp_avg", "exp_avg_sq")}
-        self.moments["step"] = torch.zeros((), device=device)
+        self._hardware = hardware
+        self._optimisers: dict[str, Optimiser] = {}
+        self.lr, self._weight_decay, self._clip = (self.weights.new_zeros(()) for _ in range(3))
+        self.use(Optimisation.model_validate({}))
 
-    def named(self, flat: Tensor) -> Tensors:
-        """Views of a buffer that is laid out like `weights`."""
-        return {name: _view(flat, start, shape) for name, (start, shape) in self._places.items()}
+    def _adopt(self, indices: list[int], dtype: torch.dtype) -> _Precision:
+        starts = self.layout.starts
+        span = slice(starts[indices[0]], starts[indices[-1] + 1])
+        working, staged = self.weights.new_zeros(2, span.stop - span.start, dtype=dtype).unbind()
+        parts = []
+        for index in indices:
+            parameter, start = self.parameters[index], starts[index] - span.start
+            parameter.data = shaped(working[start : start + parameter.numel()], parameter.shape)
+            parts.append(staged[start : start + parameter.numel()])
+        return _Precision(slice(indices[0], indices[-1] + 1), span, working, staged, parts)
+
+    def use(self, settings: Optimisation) -> None:
+        """Update by these settings from now on. The optimiser's state is stale until it is restarted or restored."""
+        name = settings.name
+        if name not in self._optimisers:
+            self._optimisers[name] = OPTIMISERS[name](self.weights, self._gradient, self.layout, self._hardware)
+        self.rule = Rule(name, settings.weight_decay > 0, settings.clip is not None)
+        self._weight_decay.fill_(settings.weight_decay)
+        self._clip.fill_(settings.clip or 0)
+
+    @property
+    def optimiser(self) -> Optimiser:
+        return self._optimisers[self.rule.optimiser]
 
     def fill(self, flat: Tensor, tensors: Mapping[str, Tensor]) -> None:
         host = torch.zeros(flat.shape)
-        for name, view in self.named(host).items():
+        for name, view in self.layout.named(host).items():
             view.copy_(tensors[name])
         flat.copy_(host)
 
-    def restart(self, weights: Mapping[str, Tensor]) -> None:
-        """Start from `weights` with a fresh Adam."""
+    def restart(self, weights: Tensors) -> None:
+        """Start from `weights` with a fresh optimiser."""
         self.fill(self.weights, weights)
-        for moment in self.moments.values():
-            moment.zero_()
+        for buffer in self.optimiser.state.values():
+            buffer.zero_()
 
     def compute_with(self, flat: Tensor) -> None:
-        for _, span, working, _, _ in self._by_precision:
-            working.copy_(flat[span])
+        for precision in self._precisions:
+            precision.working.copy_(flat[precision.span])
 
     def add_gradients(self, gradients: Sequence[Tensor], *, first: bool) -> None:
         """`gradients` follow `parameters`. The first of a step replace what was there."""
-        for indices, span, _, staged, parts in self._by_precision:
-            torch._foreach_copy_(parts, [_in_memory_order(gradient) for gradient in gradients[indices]])
-            (self._gradient[span].copy_ if first else self._gradient[span].add_)(staged)
+        for precision in self._precisions:
+            torch._foreach_copy_(precision.staged_parts, [flattened(each) for each in gradients[precision.indices]])
+            total = self._gradient[precision.span]
+            (total.copy_ if first else total.add_)(precision.staged)
 
     def update(self) -> None:
-        """A step of `torch.optim.Adam(fused=True)`, whose wrapper would cost each worker a second of imports."""
-        mean, square, step = self.moments.values()
-        state: tuple[list[Tensor], ...] = [self.weights], [self._gradient], [mean], [square], [], [step.add_(1)]
-        torch._fused_adam_(
-            *state, lr=self.lr, beta1=0.9, beta2=0.999, weight_decay=0, eps=1e-8, amsgrad=False, maximize=False
-        )
+        """Clip the gradient, decay the kernels, and take the optimiser's step."""
+        if self.rule.clips:
+            self._gradient.mul_((self._clip / self._gradient.norm()).clamp_(max=1))
+        if self.rule.decays:
+            torch._foreach_mul_(self._matrices, 1 - self.lr * self._weight_decay)
+        self.optimiser.step(self.lr)
         self.compute_with(self.weights)
-
-
-def _view(flat: Tensor, start: int, shape: torch.Size) -> Tensor:
-    part = flat[start : start + shape.numel()]
-    return part.view(shape[0], *shape[2:], shape[1]).permute(0, 3, 1, 2) if len(shape) == 4 else part.view(shape)

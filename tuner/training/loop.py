@@ -2,6 +2,7 @@
 
 import math
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ from tuner.errors import DivergedError, RunError
 from tuner.model.hardware import Hardware
 from tuner.training.engine import Engine, scored_weights
 from tuner.training.frames import Frames
-from tuner.training.learner import Tensors
+from tuner.training.layout import Tensors
 from tuner.training.patches import plan_epoch
 from tuner.training.schedule import Progress, average_decay, lr_factor, phase_at
 from tuner.training.step import Terms
@@ -47,8 +48,15 @@ class CancelledError(Exception):
 class Trainer:
     """Trains any number of recipes on one data set, one after another, and stays warm between them."""
 
-    def __init__(self, dataset: Dataset, hardware: Hardware, check: Callable[[], None] = lambda: None) -> None:
-        """`check` is called before each step, and may raise to stop the training."""
+    def __init__(
+        self,
+        dataset: Dataset,
+        hardware: Hardware,
+        check: Callable[[], None] = lambda: None,
+        on_note: Callable[[str], None] = warnings.warn,
+    ) -> None:
+        """`check` is called before each step, and may raise to stop the training. `on_note` is for the user."""
+        self._on_note = on_note
         self._check = check
         self.hardware = hardware
         self.cancel = threading.Event()
@@ -58,7 +66,7 @@ class Trainer:
 
     def engine(self, recipe: Recipe) -> Engine:
         if recipe.model.name not in self._engines:
-            self._engines[recipe.model.name] = Engine(recipe.model, self.hardware)
+            self._engines[recipe.model.name] = Engine(recipe.model, self.hardware, self._on_note)
         return self._engines[recipe.model.name]
 
     def epochs(self, recipe: Recipe, subset: str, state: State, until: int) -> Iterator[Trained]:
@@ -67,7 +75,7 @@ class Trainer:
         dataset, engine = self._dataset.with_extra_validation(recipe.data.extra_validation), self.engine(recipe)
         held_out = [dataset.rows(fault, "validation") for fault in faults_of(subset)]
         if state.tensors:
-            engine.restore(state.tensors)
+            engine.restore(recipe, state.tensors)
         while (position := state.progress.position) < min(until, recipe.epochs):
             try:
                 loss = self._train(engine, recipe, dataset, subset, state)
@@ -114,7 +122,7 @@ class Trainer:
         if not engine.halve_pieces(side):
             raise RunError(f"Out of memory, even for one {side}-pixel patch or one validation frame at a time.")
         if state.tensors:
-            engine.restore(state.tensors)
+            engine.restore(recipe, state.tensors)
 
 
 def _adversarial(recipe: Recipe, position: int) -> bool:

@@ -28,9 +28,9 @@ def plan_epoch(store: Store, pairs: Rows, recipe: Recipe, phase_number: int, epo
 
 
 def _usable_patches(store: Store, pairs: Rows, phase: Phase, random: np.random.Generator) -> Plan:
-    count = len(pairs) * phase.patches_per_image
+    count = phase.patches_an_epoch(len(pairs))
     plan = np.zeros((count, 6), np.int64)
-    plan[:, :2] = pairs[random.permutation(count) % len(pairs)]
+    plan[:, :2] = _spread(pairs, count, random)
     plan[:, 4:] = random.integers(2, size=(count, 2))
     left = np.arange(count)
     for attempt in range(_TRIES):
@@ -43,6 +43,15 @@ def _usable_patches(store: Store, pairs: Rows, phase: Phase, random: np.random.G
         if not len(left):
             return plan
     raise InputError(f"Almost every {phase.patch}-pixel patch of the training targets is black, white or flat.")
+
+
+def _spread(pairs: Rows, count: int, random: np.random.Generator) -> Rows:
+    """`count` pairs in a random order. Each comes equally often, and a random few once more."""
+    rounds, rest = divmod(count, len(pairs))
+    chosen = np.tile(np.arange(len(pairs)), rounds)
+    if rest:
+        chosen = np.append(chosen, random.choice(len(pairs), rest, replace=False))
+    return pairs[chosen[random.permutation(count)]]
 
 
 def _usable(store: Store, targets: Rows, corners: Rows, sizes: Rows) -> NDArray[np.bool_]:

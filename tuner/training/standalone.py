@@ -26,7 +26,13 @@ _CHECKPOINTS = "checkpoints"
 
 
 def train_model(
-    recipe: Recipe, dataset: Dataset, subset: Subset, out: Path, stop: Stop, on_epoch: Callable[[Epoch], None]
+    recipe: Recipe,
+    dataset: Dataset,
+    subset: Subset,
+    out: Path,
+    stop: Stop,
+    on_epoch: Callable[[Epoch], None],
+    on_note: Callable[[str], None],
 ) -> Card:
     dataset.require(subset)
     hardware = Hardware.detect()
@@ -35,7 +41,7 @@ def train_model(
     with Lease(out):
         history = _require_same_training(out, recipe, subset, dataset)
         if not (out / CARD).exists():
-            trainer = Trainer(dataset, hardware, stop.check)
+            trainer = Trainer(dataset, hardware, stop.check, on_note)
             with stop.on_signals():
                 try:
                     weights = _train(trainer, recipe, subset, dataset, out, history, on_epoch)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -14,12 +14,14 @@ from tuner.model.discriminator import NORM_GROUP, Discriminator
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
 from tuner.model.pixels import to_float
-from tuner.pipeline import map_on
+from tuner.training.backward import SharedBackward
 from tuner.training.learner import Learner
 
 T = TypeVar("T")
 R = TypeVar("R")
 Gradients = Sequence[Tensor]
+Result = tuple[Tensor, Gradients, Gradients]
+"""A share of the batch's loss, with its gradients for the generator and for the discriminator."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,15 @@ def paired_loss(generator: Generator, pairs: Tensor, weights: Tensor, terms: Ter
     return loss, output
 
 
+@dataclass(frozen=True)
+class _Pass:
+    """A piece's forward pass."""
+
+    loss: Tensor
+    output: Tensor
+    gradients: Callable[..., Gradients] = torch.autograd.grad
+
+
 @dataclass
 class Step:
     """Adds a batch's gradients to the learners, and its loss to `loss_sum`.
@@ -72,27 +83,31 @@ class Step:
             results = (result for group in groups for result in self._adversarial(group, piece, len(batch), terms))
             self._accumulate(results)
         else:
-            self._accumulate(self._map(lambda pairs: self._plain(pairs, len(batch), terms), batch.split(piece)))
+            pieces = batch.split(piece)
 
-    def _plain(self, pairs: Tensor, total: int, terms: Terms) -> tuple[Tensor, Gradients, Gradients]:
-        loss = self.paired_loss(self.generator, pairs, self.weights, terms)[0] * (len(pairs) / total)
-        return loss.detach(), torch.autograd.grad(loss, self.g.parameters), ()
+            def both_passes(pairs: Tensor) -> Result:
+                return self._backward(self._forward(pairs, terms, len(pieces)), len(batch))
 
-    def _adversarial(
-        self, group: Tensor, piece: int, total: int, terms: Terms
-    ) -> Iterator[tuple[Tensor, Gradients, Gradients]]:
-        def forward(pairs: Tensor) -> Any:
-            if self.hardware.is_gpu and piece < len(group):  # Memory is short, so keep no activations.
-                return checkpoint(paired_loss, self.generator, pairs, self.weights, terms, use_reentrant=False)
-            return self.paired_loss(self.generator, pairs, self.weights, terms)
+            self._accumulate(self._map(both_passes, pieces))
 
-        def backward(part: tuple[tuple[Tensor, Tensor], Tensor]) -> tuple[Tensor, Gradients, Gradients]:
-            (loss, output), pull = part
-            loss = loss * (len(output) / total)
-            gradients = torch.autograd.grad([loss, output], self.g.parameters, [None, pull])
-            return loss.detach(), gradients, ()
+    def _forward(self, pairs: Tensor, terms: Terms, pieces: int) -> _Pass:
+        """The forward pass of one of `pieces` that run side by side."""
+        if self.hardware.is_gpu and terms.adversarial and pieces > 1:  # Memory is short, so keep no activations.
+            return _Pass(*checkpoint(paired_loss, self.generator, pairs, self.weights, terms, use_reentrant=False))
+        if self.hardware.is_gpu or self.hardware.threads <= pieces:
+            return _Pass(*self.paired_loss(self.generator, pairs, self.weights, terms))
+        with SharedBackward(self.hardware.pool) as shared:
+            return _Pass(*self.paired_loss(self.generator, pairs, self.weights, terms), shared.gradients)
 
-        def judge(is_real: bool) -> tuple[Tensor, Gradients, Gradients]:
+    def _backward(self, forward: _Pass, total: int, pull: Tensor | None = None) -> Result:
+        """`pull` is the adversarial term's gradient at the generator's output."""
+        loss = forward.loss * (len(forward.output) / total)
+        if pull is None:
+            return loss.detach(), forward.gradients([loss], self.g.parameters), ()
+        return loss.detach(), forward.gradients([loss, forward.output], self.g.parameters, [None, pull]), ()
+
+    def _adversarial(self, group: Tensor, piece: int, total: int, terms: Terms) -> Iterator[Result]:
+        def judge(is_real: bool) -> Result:
             parameters, share = self.d.parameters, len(group) / total
             logits = self.discriminator(to_float(group[:, 1]) if is_real else generated)
             real = share * losses.judged_real(logits)
@@ -102,18 +117,18 @@ class Step:
             generated.grad = torch.autograd.grad(loss, generated, retain_graph=True)[0]
             return loss.detach(), (), torch.autograd.grad(share * losses.judged_generated(logits), parameters)
 
-        forwards = list(self._map(forward, group.split(piece)))
-        generated = torch.cat([output.detach() for _, output in forwards]).requires_grad_()
+        pieces = group.split(piece)
+        forwards = list(self._map(lambda pairs: self._forward(pairs, terms, len(pieces)), pieces))
+        generated = torch.cat([forward.output.detach() for forward in forwards]).requires_grad_()
         yield from self._map(judge, (False, True))
         assert generated.grad is not None
-        yield from self._map(backward, zip(forwards, generated.grad.split(piece)))
+        pulled = list(zip(forwards, generated.grad.split(piece)))
+        yield from self._map(lambda pair: self._backward(pair[0], total, pair[1]), pulled)
 
-    def _map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        if self.hardware.is_gpu:
-            return map(function, items)
-        return map_on(self.hardware.pool, function, items, self.hardware.threads + 1)
+    def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        return (map if len(items) == 1 else self.hardware.map)(function, items)
 
-    def _accumulate(self, results: Iterable[tuple[Tensor, Gradients, Gradients]]) -> None:
+    def _accumulate(self, results: Iterable[Result]) -> None:
         """Pieces are added in their order, so the sums do not depend on which thread finished first."""
         started = [False, False]
         for loss, *gradients in results:

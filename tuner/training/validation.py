@@ -25,8 +25,7 @@ def validation_ssim(generator: Generator, frames: Frames, subsets: list[Rows], h
         # Clamping would turn an infinite output into a finite score.
         return gaussian_ssim(to_float(to_bytes(output)), target) + 0 * output.sum((1, 2, 3))
 
-    each = map if hardware.is_gpu else hardware.pool.map
-    scores = [torch.cat(list(each(score, _pieces(frames, pairs, hardware)))) for pairs in subsets]
+    scores = [torch.cat(list(hardware.map(score, _pieces(frames, pairs, hardware)))) for pairs in subsets]
     return statistics.fmean(subset.double().mean().item() for subset in scores)
 
 

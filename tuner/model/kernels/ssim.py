@@ -11,7 +11,7 @@ from tuner.model.kernels.compiling import Array, array, kernel
 C1, C2 = 0.01**2, 0.03**2
 WINDOW = 11
 _BELL = np.exp(-((np.arange(WINDOW) - WINDOW // 2) ** 2) / (2 * 1.5**2))
-TAPS = (_BELL / _BELL.sum()).astype(np.float32)
+TAPS = _BELL / _BELL.sum()
 
 _f = np.float32
 """A Python number would turn a kernel's arithmetic into float64."""
@@ -95,7 +95,7 @@ def gaussian_ssim(x: Tensor, y: Tensor) -> Tensor:
 @kernel
 def _plane_ssim(x: Array, y: Array, width: int) -> float:
     """One row of windows at a time, so that the four maps stay in the cache."""
-    rows, maps, total = len(x) // width - WINDOW + 1, np.empty((4, width), np.float32), 0.0
+    rows, maps, total = len(x) // width - WINDOW + 1, np.empty((4, width), x.dtype), 0.0
     for top in range(rows):
         _blur_down(x[top * width :], y[top * width :], maps[0], maps[1], maps[2], maps[3])
         total += _row_ssim(maps[0], maps[1], maps[2], maps[3])
@@ -108,7 +108,7 @@ def _blur_down(x: Array, y: Array, xs: Array, ys: Array, differences: Array, pro
         mean_x = mean_y = difference = product = _f(0)
         for tap in range(WINDOW):
             there = np.uint64(at + tap * len(xs))
-            weight, a, b = TAPS[tap], x[there], y[there]
+            weight, a, b = xs.dtype.type(TAPS[tap]), x[there], y[there]
             mean_x, mean_y = mean_x + weight * a, mean_y + weight * b
             difference, product = difference + weight * (a - b) * (a - b), product + weight * a * b
         xs[at], ys[at], differences[at], products[at] = mean_x, mean_y, difference, product
@@ -120,7 +120,7 @@ def _row_ssim(xs: Array, ys: Array, differences: Array, products: Array) -> Any:
     for at in range(len(xs) - WINDOW + 1):
         mean_x = mean_y = difference = product = _f(0)
         for tap in range(WINDOW):
-            weight, there = TAPS[tap], np.uint64(at + tap)
+            weight, there = xs.dtype.type(TAPS[tap]), np.uint64(at + tap)
             mean_x, mean_y = mean_x + weight * xs[there], mean_y + weight * ys[there]
             difference, product = difference + weight * differences[there], product + weight * products[there]
         cross, gap = mean_x * mean_y, (mean_x - mean_y) * (mean_x - mean_y)
