@@ -52,7 +52,9 @@ def plain(dataset, device, steps):
     workers, warm_up = (8, 20) if device == "cuda" else (0, 1)
     for name, (side, size) in STEPS.items():
         batches = iter(
-            torch.utils.data.DataLoader(baseline.Patches(pairs, side, 1000 * len(pairs)), size, True, num_workers=workers)
+            torch.utils.data.DataLoader(
+                baseline.Patches(pairs, side, 1000 * len(pairs)), size, True, num_workers=workers
+            )
         )
         adversary = (critic, critic_adam) if name.startswith("adversarial") else ()
         for count in (warm_up, steps):

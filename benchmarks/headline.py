@@ -47,7 +47,9 @@ def stock(args, subset, seed, scratch):
     start, epochs = time.monotonic(), []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         for row in (json.loads(line) for line in process.stdout if line.startswith('{"trial"')):
-            epochs.append(Epoch(time.monotonic() - start, row["trial"], row["score"], Path(row["weights"]).read_bytes()))
+            epochs.append(
+                Epoch(time.monotonic() - start, row["trial"], row["score"], Path(row["weights"]).read_bytes())
+            )
     assert len(epochs) == budget, "the stock sweep ended early"
     return epochs
 
@@ -98,7 +100,10 @@ def summary(rows):
             yield f"ours in 1/{ratio} of that: some runs had saved no epoch yet"
             continue
         gains = [row["ours"][ratio]["ssim"] - row["stock"]["ssim"] for row in rows]
-        gain, error = statistics.fmean(gains), statistics.stdev(gains) / len(gains) ** 0.5 if gains[1:] else float("nan")
+        gain, error = (
+            statistics.fmean(gains),
+            statistics.stdev(gains) / len(gains) ** 0.5 if gains[1:] else float("nan"),
+        )
         ahead = sum(each >= 0 for each in gains)
         yield f"ours in 1/{ratio} of that: {target + gain:.4f}, {gain:+.4f} ± {error:.4f}, ahead in {ahead}"
 

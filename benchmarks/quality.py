@@ -34,7 +34,8 @@ def main():
     for number, variant in enumerate(args.variants):
         name, subset, *assignments = variant.split()
         for seed in range(args.seeds):
-            recipe, start = load_recipe(name, {"seed": seed} | parse_assignments(assignments)), time.perf_counter()
+            recipe = load_recipe(name, {"seed": seed} | parse_assignments(assignments), subset)
+            start = time.perf_counter()
             for trained in trainer.epochs(recipe, subset, State(), recipe.epochs):
                 progress, best = trained.state.progress, trained.state.best_weights
             seconds = time.perf_counter() - start

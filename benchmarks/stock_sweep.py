@@ -52,7 +52,9 @@ def sweep(space, data, subset, workers, epochs, threads, scratch):
         def __call__(self, trial_id, result):
             if self.left and not result.get("__duplicate__"):
                 self.left -= 1
-                print(json.dumps({"trial": trial_id, "score": result["ssim"], "weights": result["weights"]}), flush=True)
+                print(
+                    json.dumps({"trial": trial_id, "score": result["ssim"], "weights": result["weights"]}), flush=True
+                )
             return False
 
         def stop_all(self):

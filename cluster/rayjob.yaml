@@ -10,9 +10,9 @@ spec:
   backoffLimit: 10
   shutdownAfterJobFinishes: true
   entrypoint: >-
-    bash -c 'if [ -e /sweeps/paper/sweep.yaml ];
-    then exec tuner resume /sweeps/paper --address 127.0.0.1:6379 --gpus-per-worker 1;
-    else exec tuner sweep paper --data /data/Endo4IE --out /sweeps/paper --address 127.0.0.1:6379 --gpus-per-worker 1;
+    bash -c 'if [ -e /sweeps/fast/sweep.yaml ];
+    then exec tuner resume /sweeps/fast --address 127.0.0.1:6379 --gpus-per-worker 1;
+    else exec tuner sweep lmspec-fast --data /data/Endo4IE --out /sweeps/fast --address 127.0.0.1:6379 --gpus-per-worker 1;
     fi'
   rayClusterSpec:
     rayVersion: "2.61.0"

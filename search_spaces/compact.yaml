@@ -1,12 +1,11 @@
-# Tunes the real-time generator. A training takes seconds on a GPU, and minutes on a CPU.
+# Tunes the real-time generator. A training takes about a minute on one CPU core.
 recipe: {base: compact}
 search:
-  loss.beta: {low: 0.01, high: 1, log: true}
-  loss.colour: {low: 0.01, high: 0.5, log: true}
-  phase1.lr: {low: 3e-4, high: 4e-3, log: true}
-  schedule.warmup: {low: 0.01, high: 0.3, log: true}
-  schedule.average: [0.98, 0.995, 0.999]
-  phase2.lr: {low: 1e-4, high: 1.5e-3, log: true}
+  loss.beta: {low: 0.05, high: 2, log: true}
+  optimiser.weight_decay: {low: 0.01, high: 0.5, log: true}
+  phase1.lr: {low: 2e-3, high: 1.5e-2, log: true}
+  phase2.lr: {low: 4e-4, high: 4e-3, log: true}
+  phase2.batch_size: [1, 2, 4]
 trials: 40
-rungs: {phase1: [4, 12]}
+rungs: {phase1: [1]}
 finals: {candidates: 2, seeds: 3}

@@ -111,7 +111,7 @@ def train(
     from tuner.data.dataset import load_dataset
     from tuner.training.standalone import train_model
 
-    loaded = recipe.changed(settings or {}) if isinstance(recipe, Recipe) else load_recipe(recipe, settings)
+    loaded = recipe.changed(settings or {}) if isinstance(recipe, Recipe) else load_recipe(recipe, settings, subset)
     loaded, dataset = loaded.longer(longer), load_dataset(Path(data))
     for note in dataset.notes:
         _warn(note)

@@ -11,7 +11,9 @@ import pyarrow.parquet
 import pytest
 
 from tests.support import ROOT, cli, cli_json, run, snapshot
+from tuner.formats import FORMAT
 from tuner.results.creation import reserve
+from tuner.results.folder import SweepFolder
 
 
 @pytest.mark.parametrize("command", ["--help", "status", "trials", "best", "export --subset over"])
@@ -65,8 +67,9 @@ def test_the_shell_completes_commands_spaces_and_settings(typed, offered):
     assert run(env=os.environ | words).stdout.split() == [f"plain,{offered}"]
 
 
-def test_a_sweep_and_a_model_of_format_1_open_whole_and_the_sweep_goes_on(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_sweep_and_a_model_of_each_format_open_whole_and_the_sweep_goes_on(number, tmp_path):
+    with tarfile.open(Path(__file__).with_name(f"format-{number}.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     sweep = tmp_path / "sweep"
     assert cli_json("status", sweep, "--json")["state"] == "finished"
@@ -80,6 +83,9 @@ def test_a_sweep_and_a_model_of_format_1_open_whole_and_the_sweep_goes_on(tmp_pa
     cli("report", sweep)
     run("resume", sweep, "--trials", 6, "--workers", 1)
     assert sum(cli_json("status", sweep, "--json")["studies"]["under"]["trials"].values()) >= 5
+    resumed = SweepFolder.open(sweep)
+    assert resumed.manifest.format == FORMAT
+    assert resumed.recipe("under", {}).optimiser.name == {1: "adam", 2: "muon"}[number]
 
 
 def test_the_wheel_holds_every_file_and_works_outside_the_checkout(data, tmp_path):

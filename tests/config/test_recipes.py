@@ -3,6 +3,7 @@ import pytest
 from tests.support import cli
 from tuner.config.duration import format_duration, parse_duration
 from tuner.config.recipe_file import builtin_names, load_recipe, parse_assignments
+from tuner.config.space_file import load_space
 from tuner.config.timeline import unused_settings
 from tuner.errors import InputError
 
@@ -66,6 +67,8 @@ def test_i9_a_recipe_as_people_save_it_equals_the_clean_one(content, tmp_path):
         ("phase1: {lr: .nan}", ["phase1.lr"]),
         ("phase1: {epochs: yes}", ["phase1.epochs", "expected a number"]),
         ("phase1: {patch: 100}", ["phase1.patch", "multiple of 8", "100"]),
+        ("per_subset: {ovre: {seed: 1}}", ["per_subset", "'ovre'"]),
+        ("per_subset: {over: {loss.alpah: 1}}", ["Did you mean loss.alpha?"]),
         ("optimizer: {name: muon}", ["Did you mean optimiser?"]),
         ("optimiser: {name: sgd}", ["optimiser.name", "'adam' or 'muon'"]),
         ("optimiser: {clip: 0}", ["optimiser.clip", "greater than 0"]),
@@ -121,6 +124,17 @@ def test_whichever_size_of_an_epoch_is_set_last_counts(text, settings, expected,
     (tmp_path / "again.yaml").write_text(recipe.to_yaml())
     assert recipe.phase1.patches_an_epoch(100) == expected
     assert load_recipe(tmp_path / "again.yaml") == recipe
+
+
+def test_a_recipe_can_differ_by_subset_and_each_layer_above_it_still_wins(tmp_path):
+    (tmp_path / "a.yaml").write_text("seed: 1\nper_subset: {combined: {seed: 2, loss.beta: 5, loss.gamma: 6}}")
+    (tmp_path / "b.yaml").write_text("base: a.yaml\nloss: {beta: 7}")
+    (tmp_path / "s.yaml").write_text("recipe: b.yaml\nsearch: {phase1.lr: [1, 2]}")
+    recipes = {subset: load_recipe(tmp_path / "b.yaml", subset=subset) for subset in (None, "over", "combined")}
+    found = [(recipe.seed, recipe.loss.beta, recipe.loss.gamma) for recipe in recipes.values()]
+    assert found == [(1, 7, 1), (1, 7, 1), (2, 7, 6)]
+    assert load_recipe(tmp_path / "b.yaml", {"seed": 3}, "combined").seed == 3
+    assert load_space(tmp_path / "s.yaml").studies["combined"].base == recipes["combined"]
 
 
 def test_a_longer_recipe_keeps_the_shape_of_its_schedule():

@@ -5,6 +5,7 @@ from tuner.config.recipe_file import builtin_names, load_recipe
 from tuner.config.space import Space
 from tuner.config.space_file import load_space
 from tuner.config.yaml_text import dump_yaml, parse_yaml
+from tuner.report.influence import influences
 from tuner.results.problems import problems_of
 from tuner.search.events import Limits
 from tuner.search.simulation import in_memory, simulate
@@ -78,6 +79,8 @@ def test_settings_that_the_reference_leaves_unset_can_be_searched(base, search, 
     recipes = [space.studies["over"].base.changed(trial.params) for trial in study.searched]
     assert recipes[0] == load_recipe(base)
     assert all(len({recipe.settings()[key] for recipe in recipes[1:]}) > 1 for key in space.search)
+    charts = {each.setting: each.chart for each in influences(study, space.search, study.trials[0])}
+    assert all(charts[key] for key, dimension in space.search.items() if not dimension.choices)
 
 
 def test_a_grid_is_every_combination(tmp_path):

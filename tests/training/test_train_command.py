@@ -49,6 +49,14 @@ def test_longer_trains_the_stretched_recipe_and_stores_it(tmp_path, data):
     assert not (tmp_path / "no").exists()
 
 
+def test_train_takes_the_recipes_keys_for_its_subset(tmp_path, data):
+    train = arguments(tmp_path, data, {})
+    train[1].write_text(train[1].read_text() + "per_subset: {over: {seed: 5}, under: {seed: 6}}")
+    cli(*train, tmp_path / "m")
+    assert tuner.load_recipe(tmp_path / "m" / "recipe.yaml").seed == 5
+    assert tuner.train(train[1], data, "under", tmp_path / "u").recipe.seed == 6
+
+
 def test_i7_frames_of_mixed_odd_and_tiny_sizes_train_and_score(tmp_path):
     sizes = [(5, 7), (33, 91), (130, 65)]
     for n, split in enumerate(["train", "validation", "test"] * 3):

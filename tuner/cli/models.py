@@ -44,7 +44,7 @@ def train(
     from tuner.epoch import Epoch
     from tuner.model.folder import SavedModel
 
-    loaded = load_recipe(recipe, parse_assignments(assignments)).longer(longer)
+    loaded = load_recipe(recipe, parse_assignments(assignments), subset).longer(longer)
     dataset = load_dataset(data)
     for text in dataset.notes:
         note(text)

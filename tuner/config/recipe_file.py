@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.config.recipe import SETTING_NAMES, Recipe, Settings, merged
-from tuner.config.schema import unknown
+from tuner.config.schema import Schema, Subset, unknown
 from tuner.config.yaml_text import parse_yaml, read_yaml
 from tuner.errors import InputError
 
@@ -24,30 +24,43 @@ def locate(kind: str, name: str | Path, beside: Path = Path()) -> Path:
     raise InputError(unknown(f"file or built-in {kind}", str(name), builtin_names(kind)))
 
 
-def resolve_base(content: Settings, source: object, beside: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+class Variants(Schema):
+    per_subset: dict[Subset, dict[str, Any]]
+
+
+def for_subset(content: Settings, subset: Subset | None, source: object) -> dict[str, Any]:
+    """`content` with its `per_subset` keys for this subset laid over the others."""
+    common = merged({}, {key: value for key, value in content.items() if key != "per_subset"}, source)
+    variants = Variants.checked({"per_subset": content.get("per_subset") or {}}, source).per_subset
+    return merged(common, variants.get(subset, {}), source) if subset else common
+
+
+def resolve_base(
+    content: Settings, subset: Subset | None, source: object, beside: Path, chain: tuple[Path, ...] = ()
+) -> dict[str, Any]:
     """The full content of a recipe: its base's, with its own keys laid over that."""
-    base = content.get("base") or "baseline"
-    own = {key: value for key, value in content.items() if key != "base"}
+    own = for_subset(content, subset, source)
+    base = own.pop("base", None) or "baseline"
     if chain and chain[-1] == locate("recipe", "baseline").resolve():
-        return merged({}, own, source)
+        return own
     try:
         path = locate("recipe", str(base), beside).resolve()
     except InputError as error:
         raise InputError(f"{source}: base: {error}") from None
     if path in chain:
         raise InputError(f"{source}: base: {base} is, in the end, its own base.")
-    return merged(resolve_base(read_yaml(path), path, path.parent, (*chain, path)), own, source)
+    return merged(resolve_base(read_yaml(path), subset, path, path.parent, (*chain, path)), own, source)
 
 
-def recipe_from(content: Settings, source: object, beside: Path, settings: Settings) -> Recipe:
-    full = merged(resolve_base(content, source, beside), settings, "--set")
+def recipe_from(content: Settings, subset: Subset | None, source: object, beside: Path, settings: Settings) -> Recipe:
+    full = merged(resolve_base(content, subset, source, beside), settings, "--set")
     return Recipe.checked(full, f"{source} with --set" if settings else source)
 
 
-def load_recipe(name: str | Path, settings: Settings | None = None) -> Recipe:
-    """Read a recipe file or a built-in recipe, and replace some settings by dotted name."""
+def load_recipe(name: str | Path, settings: Settings | None = None, subset: Subset | None = None) -> Recipe:
+    """Read a recipe file or a built-in recipe, as it is for `subset`, and replace some settings by dotted name."""
     path = locate("recipe", name)
-    return recipe_from(read_yaml(path), name, path.parent, settings or {})
+    return recipe_from(read_yaml(path), subset, name, path.parent, settings or {})
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

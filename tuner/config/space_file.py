@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.config.recipe import RIVALS, SETTING_NAMES, Recipe, Settings, merged, value_types
-from tuner.config.recipe_file import locate, recipe_from
+from tuner.config.recipe_file import for_subset, locate, recipe_from
 from tuner.config.schema import SUBSETS, Subset, unknown
 from tuner.config.space import Dimension, Options, Space, SpaceFile, StudySpace
 from tuner.config.timeline import Stage, first_effect
@@ -46,17 +46,15 @@ def _is_set(key: str, settings: Settings) -> bool:
 
 
 def _study(file: SpaceFile, subset: Subset, source: str, beside: Path, settings: Settings) -> StudySpace:
-    common = merged(merged({}, file.recipe, f"{source}: recipe"), file.per_subset.get(subset, {}), source)
+    common = merged(for_subset(file.recipe, subset, f"{source}: recipe"), file.per_subset.get(subset, {}), source)
     if file.search:
         where = f"per_subset.{subset}" if subset in file.per_subset else "recipe"
-        return StudySpace(base=recipe_from(common, f"{source}: {where}", beside, settings))
+        return StudySpace(base=recipe_from(common, subset, f"{source}: {where}", beside, settings))
     recipes = {}
     for name, content in (file.recipes or _grid(file.grid, source, settings)).items():
         where = f"{source}: {'recipes.' if file.recipes else 'grid: '}{name}"
-        own = dict(content)
-        variants = SpaceFile.checked({"per_subset": own.pop("per_subset", {}), "grid": {"seed": [0]}}, where)
-        layered = merged(merged(common, own, where), variants.per_subset.get(subset, {}), where)
-        recipes[name] = recipe_from(layered, where, beside, settings)
+        layered = merged(common, for_subset(content, subset, where), where)
+        recipes[name] = recipe_from(layered, subset, where, beside, settings)
     if len({recipe.data.extra_validation for recipe in recipes.values()}) > 1:
         raise InputError(f"{source}: data.extra_validation differs, but {_UNSEARCHABLE['data.extra_validation']}.")
     base = next(iter(recipes.values()))

@@ -73,8 +73,9 @@ def _explained(settings: list[Any], ranks: NDArray[np.intp]) -> float:
 def _scatter(
     key: str, dimension: Dimension, values: dict[Trial, float], label: str, best: Trial | None
 ) -> Chart | None:
+    values = {trial: value for trial, value in values.items() if trial.params[key] is not None}
     trials = list(values)[:: 1 + len(values) // _MOST_DOTS]
-    if len(trials) < 2 or not _are_numbers([trial.params[key] for trial in trials]):
+    if len(trials) < 2 or not _are_numbers(dimension.landmarks):
         return None
     numbers = [*dimension.landmarks, *(trial.params[key] for trial in trials)]
     x, y = Axis.around(key, numbers, log=dimension.log and min(numbers) > 0), Axis.around(label, values.values())

@@ -40,7 +40,7 @@ def checked_folder(request: Request, name: str, given: Mapping[str, Any]) -> Pat
         folder = folder or creation.default_folder(space.name)
         creation.require_no_sweep(folder)
     elif name == "train":
-        load_recipe(given["recipe"], settings).longer(given["longer"])
+        load_recipe(given["recipe"], settings, given["subset"]).longer(given["longer"])
         if request.nodes > 1 or request.gpus_per_node > 1:
             raise InputError("A training uses one GPU, so ask for one node with one GPU.")
         if not any((folder / begun).exists() for begun in (CARD, HISTORY)):
