@@ -22,7 +22,7 @@ from tuner.runtime.capacity import Demand
 from tuner.runtime.connection import connected
 from tuner.training.engine import initial_generator
 
-GRACE_EPOCHS, REDUCTION = 2, 3
+GRACE_EPOCHS, REDUCTION = 1, 3
 
 
 def sweep(space, data, subset, workers, epochs, threads, scratch):

@@ -1,7 +1,7 @@
 # What `tuner demo` runs: every stage of a sweep, on tiny patches, in a few minutes on two cores.
 recipe:
   base: compact
-  loss: {alpha: 0.05, delta: 0.002}
+  loss: {alpha: 0.05, beta: 0.1, delta: 0.002}
   phase1: {patch: 64, patches_per_image: 2, epochs: 6, batch_size: 8, lr: 3e-3}
   phase2: {patch: 128, patches_per_image: 1, epochs: 3, batch_size: 4, lr: 1e-3}
   discriminator: {start_epoch: 1, lr: 1e-4}

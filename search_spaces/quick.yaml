@@ -1,6 +1,7 @@
 # A first look at your own data: a short search with the compact generator, sized for two CPU cores.
 recipe:
   base: compact
+  loss: {beta: 0.3}
   phase1: {patch: 64, patches: 2000, epochs: 6, batch_size: 16, lr: 7e-3}
   phase2: {patch: 256, patches: 120, epochs: 2, batch_size: 2, lr: 1.5e-3}
   schedule: {average: 0.95}

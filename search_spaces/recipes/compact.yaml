@@ -2,14 +2,18 @@
 base: baseline
 model: {name: compact, identity_start: true}
 optimiser: {name: muon, weight_decay: 0.05, clip: 0.02}
-loss: {alpha: 0, beta: 0.2, gamma: 1.0, delta: 0, colour: 0}
+loss: {alpha: 0, beta: 0.4, gamma: 1.0, delta: 0, colour: 0}
 phase1: {patch: 64, patches: 4000, epochs: 6, batch_size: 16, lr: 6e-3}
 phase2: {patch: 256, patches: 600, epochs: 2, batch_size: 2, lr: 2e-3}
 discriminator: {start_epoch: 1}
 schedule: {decay: cosine, warmup: 0.05, average: 0.98}
-data: {identity_share: 0.03}
+data: {identity_share: 0.1}
 per_subset:
-  # The model for video has to tell good frames from both faults, which takes more of them, and whole ones.
+  # A short training does not learn to tell good frames from overexposed ones, so they only cost it accuracy.
+  over:
+    loss: {beta: 0.2}
+    data: {identity_share: 0.03}
+  # The model for video has to tell them from both faults, which takes more of them, and whole ones.
   combined:
     loss: {beta: 0.3}
     phase1: {patches: 6000}
