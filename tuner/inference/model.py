@@ -27,7 +27,8 @@ class Model:
         self.recipe = recipe
         self.hardware = hardware
         with torch.device("meta"):
-            generator = build_generator(recipe.model)
+            # The first weights are replaced anyway, and setting them on this device would import torch's compiler.
+            generator = build_generator(recipe.model.model_copy(update={"identity_start": False}))
         try:
             generator.load_state_dict(safetensors.torch.load(weights), assign=True)
         except RuntimeError:

@@ -51,14 +51,9 @@ class Lmspec(Generator):
             up.get_parameter("bias").zero_()
         # The first stage has no residual connection, so three channels carry the image through its top level.
         first = self.stages[0]
-        after_skip = len(first.get_parameter("merge.3.0.weight"))
-        for name, source in (
-            ("down.0.0", 0),
-            ("down.0.2", 0),
-            ("merge.3.0", after_skip),
-            ("merge.3.2", 0),
-            ("head", 0),
-        ):
+        skip = len(first.get_parameter("merge.3.0.weight"))
+        sources = {"down.0.0": 0, "down.0.2": 0, "merge.3.0": skip, "merge.3.2": 0, "head": 0}
+        for name, source in sources.items():
             weight = first.get_parameter(f"{name}.weight")
             centre = weight.shape[-1] // 2
             weight[:3] = 0
