@@ -148,6 +148,13 @@ def test_the_colour_errors_are_scikit_images(kind):
     assert scores["hue_error"] == pytest.approx(angles.mean() if angles.size else 0, rel=1e-4, abs=1e-5)
 
 
+def test_pixels_clipped_to_white_have_the_hue_error_that_scikit_image_gives_them():
+    target = frame(0)
+    ours, theirs = (rgb2lab(image) @ [0, 1, 1j] for image in (np.full_like(target, 255), target))
+    expected = np.abs(np.angle(ours / theirs, deg=True)).mean()
+    assert score_image(np.full_like(target, 255), target)["hue_error"] == pytest.approx(expected, abs=1)
+
+
 def test_the_ssim_loss_is_scikit_images_with_a_3_by_3_window_and_has_the_right_gradient():
     output, target = noise(1, 3, 9, 11).double().requires_grad_(), noise(1, 3, 9, 12)[..., 1:].double()
     pair = (x[0].detach().numpy() for x in (output, target))

@@ -6,18 +6,22 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-# Linear sRGB to XYZ, with each row divided by the D65 white.
-_TO_XYZ = ((0.43395, 0.37622, 0.18983), (0.21267, 0.71516, 0.07217), (0.01776, 0.10948, 0.87276))
+Matrix = Sequence[Sequence[float]]
+
+_PRIMARIES = (0.412453, 0.357580, 0.180423), (0.212671, 0.715160, 0.072169), (0.019334, 0.119193, 0.950227)
+_WHITE = 0.95047, 1, 1.08883
+_TO_XYZ: Matrix = [[value / white for value in row] for row, white in zip(_PRIMARIES, _WHITE)]
+"""Linear sRGB to XYZ over the D65 white. Its last digits decide the hue of a pixel that is clipped to white."""
 _HUE_WAVES = (-0.17, 1, -30), (0.24, 2, 0), (0.32, 3, 6), (-0.20, 4, -63)
 
 Lab = tuple[Tensor, Tensor, Tensor]
 
 
-def to_lab(image: Tensor) -> Lab:
+def to_lab(image: Tensor, to_xyz: Matrix = _TO_XYZ) -> Lab:
     """L*, a* and b* of N × 3 × H × W sRGB images."""
     linear = torch.where(image > 0.04045, ((image.clamp_min(0.04) + 0.055) / 1.055) ** 2.4, image / 12.92)
     red, green, blue = linear.unbind(1)
-    xyz = torch.stack([r * red + g * green + b * blue for r, g, b in _TO_XYZ])
+    xyz = torch.stack([r * red + g * green + b * blue for r, g, b in to_xyz])
     x, y, z = torch.where(xyz > 0.008856, xyz.clamp_min(0.008) ** (1 / 3), 7.787 * xyz + 16 / 116)
     return 116 * y - 16, 500 * (x - y), 200 * (y - z)
 
