@@ -60,6 +60,8 @@ def run(arguments, seconds):
             (output, errors), outcome = process.communicate(), "out of time"
     if outcome == "passed" and "Training without" in errors:
         outcome = "fell back"
+    if outcome == "passed" and " skipped in " in output:
+        outcome = "skipped"
     elapsed = round(time.monotonic() - start, 1)
     return {"outcome": outcome, "seconds": elapsed, "output": output.splitlines(), "errors": errors.splitlines()}
 

@@ -77,7 +77,7 @@ def test_settings_that_the_reference_leaves_unset_can_be_searched(base, search, 
     list(simulate(ledger, 2, lambda _, trial, epoch: epoch + trial.number % 5, lambda *_: 1))
     study = ledger.state.studies["over"]
     recipes = [space.studies["over"].base.changed(trial.params) for trial in study.searched]
-    assert recipes[0] == load_recipe(base)
+    assert recipes[0] == load_recipe(base, subset="over")
     assert all(len({recipe.settings()[key] for recipe in recipes[1:]}) > 1 for key in space.search)
     charts = {each.setting: each.chart for each in influences(study, space.search, study.trials[0])}
     assert all(charts[key] for key, dimension in space.search.items() if not dimension.choices)
