@@ -6,7 +6,19 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from tests.support import cli, epochs_recorded, finish, frame, run, save, start, tiny_recipe, wait_until, write_space
+from tests.support import (
+    cli,
+    epochs_recorded,
+    finish,
+    frame,
+    run,
+    save,
+    start,
+    tiny_recipe,
+    wait_until,
+    without_ray,
+    write_space,
+)
 from tuner.data.dataset import load_dataset
 
 
@@ -116,6 +128,24 @@ def _killed(shared, serial):
 def killed(_killed, tmp_path):
     """A copy of the serial sweep, whose driver was killed with SIGKILL in mid-search."""
     return shutil.copytree(_killed, tmp_path / "killed")
+
+
+@pytest.fixture(scope="session")
+def _small(shared, data):
+    def make(path):
+        recipe = {"phase1.epochs": 2, "phase2.epochs": 0}
+        search = {"phase1.lr": {"low": 1e-3, "high": 1e-2, "log": True}}
+        space = write_space(shared / "small.yaml", recipe, search=search, trials=3, finals={"candidates": 1})
+        with without_ray():
+            cli("sweep", space, "--data", data, "--out", path, "--subsets", "over,under")
+
+    return made_once(shared / "small", make)
+
+
+@pytest.fixture
+def small(_small, tmp_path):
+    """A copy of a finished sweep of two studies, which is quick to train again."""
+    return shutil.copytree(_small, tmp_path / "sweep")
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -81,6 +83,36 @@ def cli(*arguments, code=0):
     result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
+
+
+@contextmanager
+def without_ray(runner=None):
+    """Within this, a sweep's jobs run on one worker in this process, so `cli` can run `sweep` and `resume`."""
+    from tuner.runtime.capacity import Capacity
+    from tuner.runtime.connection import Connection
+    from tuner.runtime.tasks import Ready
+
+    @contextmanager
+    def one_worker(address, demand):
+        yield Connection(lambda: Capacity(1, 1, 0, 0), 1)
+
+    def run_pool(pool, launch, tick):
+        worker = (runner or launch.runner)(launch.setup)
+        while tick():
+            for slot in pool.fill():
+                for report in worker.run(slot.task) if slot.task else [Ready("here", 0, None, False)]:
+                    pool.report(slot, report)
+                    if not tick():
+                        return
+                pool.vacate(slot)
+
+    adapter = {"tuner.runtime.tune_adapter": SimpleNamespace(run_pool=run_pool)}
+    sys.modules.update(adapter)
+    try:
+        with mock.patch("tuner.runtime.crew.connected", one_worker):
+            yield
+    finally:
+        sys.modules.pop("tuner.runtime.tune_adapter")
 
 
 def cli_json(*arguments):

@@ -13,7 +13,6 @@ from tuner.config.schema import Subset, parse_subsets, unknown
 from tuner.config.space_file import load_space
 from tuner.epoch import Epoch
 from tuner.errors import InputError
-from tuner.files import write_file
 from tuner.model.folder import SavedModel
 from tuner.results import tables
 from tuner.results.champions import read_champions
@@ -57,19 +56,21 @@ class Sweep:
     def champions(self) -> dict[str, SavedModel]:
         return read_champions(SweepFolder.open(self.path))
 
-    def report(self, output: str | Path | None = None, *, images: bool = True) -> Path:
-        """Write the HTML report, and return its path."""
-        from tuner.report.page import report_page
+    def report(self, output: str | Path | None = None, *, images: bool | None = None) -> Path:
+        """Write the HTML report, and return its path. `images` embeds test frames, or with False leaves them out."""
+        from tuner.report.writing import write_report
 
         folder = SweepFolder.open(self.path)
-        write_file(path := Path(output or folder.report), report_page(folder, images=images))
+        write_report(folder, path := Path(output or folder.report), images=images)
         return path
 
-    def resume(self, data: str | Path | None = None, **options: Unpack[RunOptions]) -> None:
+    def resume(
+        self, data: str | Path | None = None, *, accept_older_journal: bool = False, **options: Unpack[RunOptions]
+    ) -> None:
         """Go on with the sweep, or extend it."""
         from tuner.runtime.sweep import resume_sweep
 
-        resume_sweep(self.path, Path(data) if data else None, _run(options))
+        resume_sweep(self.path, Path(data) if data else None, _run(options), accept_older_journal=accept_older_journal)
 
 
 def open_sweep(folder: str | Path) -> Sweep:
@@ -89,7 +90,7 @@ def run_sweep(
     from tuner.results.creation import default_folder
     from tuner.runtime.sweep import plan_sweep, start_sweep
 
-    loaded, run = load_space(space, settings), _run(options)
+    loaded, run = load_space(space, settings, _warn), _run(options)
     folder, dataset = plan_sweep(
         loaded, Path(data), Path(out or default_folder(loaded.name)), parse_subsets(subsets), run
     )

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import re
 import secrets
 import shutil
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Container, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +15,10 @@ import xxhash
 from tuner.errors import DamagedError, InputError
 
 PARTIAL = ".partial-"
+_PARTIAL_NAME = re.compile(rf"{re.escape(PARTIAL)}[0-9a-f]{{8}}(\.\w+)?")
+_SEALED_NAME = re.compile(
+    r"(over|under|combined)(-trial\d+-[0-9a-f]{6})?-epoch\d+-(weights|state)-[0-9a-f]{16}\.safetensors"
+)
 SLURM_FOLDER = "slurm"
 """Where job scripts and their logs go, inside a sweep's or a model's folder."""
 
@@ -41,12 +46,40 @@ def appearing(path: Path, *, exclusive: bool = False) -> Iterator[Path]:
 
 
 def write_file(path: Path, content: bytes | str, *, durable: bool = True) -> None:
-    """Write by rename. `durable` also waits for the disk, which files with a checksum can do without."""
-    with appearing(path) as scratch, scratch.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
+    """Write by rename. `durable` also waits until the content and the name would survive a power cut."""
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    if durable:
+        write_files(path.parent, {path.name: data})
+    else:
+        with appearing(path) as scratch:
+            scratch.write_bytes(data)
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Write several files durably, and then rename them in their order, so that they change almost at once."""
+    with ExitStack() as stack:
+        for name, content in reversed(list(contents.items())):
+            with stack.enter_context(appearing(folder / name)).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+    _sync_folder(folder)
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Some network file systems cannot, and have no need to.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Remove what a killed process left half written. Nothing may be writing to the folder."""
+    for path in folder.glob(f"{PARTIAL}*"):
+        if _PARTIAL_NAME.fullmatch(path.name):
+            remove(path)
 
 
 def remove(path: Path) -> None:
@@ -77,8 +110,18 @@ def file_digest(path: Path) -> str:
 def write_sealed(folder: Path, stem: str, suffix: str, content: bytes) -> str:
     """Write `content` under a name that ends in its checksum, and return that name."""
     name = f"{stem}-{digest(content)}{suffix}"
-    write_file(folder / name, content, durable=False)
+    write_file(folder / name, content)
     return name
+
+
+def is_sealed(path: Path) -> bool:
+    """Whether this is a checkpoint or a file of weights that a training wrote, and not a user's file."""
+    return _SEALED_NAME.fullmatch(path.name) is not None and path.is_file()
+
+
+def sealed_files(folder: Path) -> list[Path]:
+    """The files that trainings wrote to a folder."""
+    return list(filter(is_sealed, folder.glob("*.safetensors")))
 
 
 def read_sealed(path: Path) -> bytes:

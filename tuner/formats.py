@@ -5,8 +5,12 @@ from pathlib import Path
 from tuner import __version__
 from tuner.errors import InputError
 
-FORMAT = 2
-"""Format 1 lacks a recipe's `optimiser` and `phaseN.patches`. Their defaults are what it trained with."""
+FORMAT = 3
+"""What an earlier format lacks has a default that stands for how it was written.
+
+Format 2 added a recipe's `optimiser` and `phaseN.patches`. Format 3 added the checksums of `sweep.yaml` and of a
+model's files, the version of the data's rules, each pair's look, and the events `Retried` and `Upgraded`.
+"""
 
 
 def require_known_format(found: object, path: Path) -> None:

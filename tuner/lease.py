@@ -5,6 +5,7 @@ contender can do, even on NFS.
 """
 
 import json
+import re
 import secrets
 import socket
 import threading
@@ -45,15 +46,20 @@ def _started(process: psutil.Process) -> float:
     return float(process.create_time() - psutil.boot_time())
 
 
+def _numbers(folder: Path) -> list[int]:
+    texts = (path.stem.removeprefix(".lease-") for path in folder.glob(".lease-*.json"))
+    return [int(text) for text in texts if re.fullmatch(r"[1-9][0-9]*", text)]
+
+
 def _latest(folder: Path) -> tuple[int, Holder | None, float]:
     """The number of the newest lease, its holder, and the seconds since it was renewed."""
-    while numbers := [int(path.stem.removeprefix(".lease-")) for path in folder.glob(".lease-*.json")]:
+    while numbers := _numbers(folder):
         path = folder / f".lease-{max(numbers)}.json"
         try:
             return max(numbers), Holder(**json.loads(path.read_bytes())), time.time() - path.stat().st_mtime
         except FileNotFoundError:
             continue
-        except ValueError:  # A power cut left it empty.
+        except (ValueError, TypeError):  # A power cut left it empty.
             return max(numbers), None, 0
     return 0, None, 0
 
@@ -126,8 +132,8 @@ class Lease:
             scratch.write_text(json.dumps(asdict(self._me)))
         if not self._is_mine():
             return False
-        for older in set(self._folder.glob(".lease-*.json")) - {self._path}:
-            older.unlink(missing_ok=True)
+        for older in set(_numbers(self._folder)) - {number + 1}:
+            (self._folder / f".lease-{older}.json").unlink(missing_ok=True)
         return True
 
     def _beat(self) -> None:

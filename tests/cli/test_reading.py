@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import tarfile
 import zipfile
@@ -10,10 +11,12 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from tests.support import ROOT, cli, cli_json, run, snapshot
+from tests.support import ROOT, cli, cli_json, run, snapshot, without_ray
 from tuner.formats import FORMAT
 from tuner.results.creation import reserve
 from tuner.results.folder import SweepFolder
+from tuner.results.journal import read_state
+from tuner.search import finals
 
 
 @pytest.mark.parametrize("command", ["--help", "status", "trials", "best", "export --subset over"])
@@ -69,9 +72,7 @@ def test_the_shell_completes_commands_spaces_and_settings(typed, offered):
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_sweep_and_a_model_of_each_format_open_whole_and_the_sweep_goes_on(number, tmp_path):
-    with tarfile.open(Path(__file__).with_name(f"format-{number}.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    sweep = tmp_path / "sweep"
+    sweep = unpacked(f"format-{number}", tmp_path)
     assert cli_json("status", sweep, "--json")["state"] == "finished"
     assert cli_json("trials", sweep, "--finals", "--format", "json") == json.loads(
         (tmp_path / "trials.json").read_text()
@@ -81,11 +82,57 @@ def test_a_sweep_and_a_model_of_each_format_open_whole_and_the_sweep_goes_on(num
     assert scores["ssim"] == pytest.approx(champion["scores"]["under"]["ssim"], abs=2e-3)
     assert scores["ssim"] > scores["input"]["ssim"] + 0.05
     cli("report", sweep)
-    run("resume", sweep, "--trials", 6, "--workers", 1)
+    with without_ray():
+        cli("resume", sweep, "--trials", 6)
     assert sum(cli_json("status", sweep, "--json")["studies"]["under"]["trials"].values()) >= 5
     resumed = SweepFolder.open(sweep)
     assert resumed.manifest.format == FORMAT
-    assert resumed.recipe("under", {}).optimiser.name == {1: "adam", 2: "muon"}[number]
+    assert resumed.recipe("under", {}).optimiser.name == ("adam" if number == 1 else "muon")
+
+
+def unpacked(name, folder):
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "sweep"
+
+
+def test_an_unfinished_sweep_of_0_3_0_goes_on_with_its_own_splits_and_holds_its_finals_anew(tmp_path):
+    sweep = unpacked("unfinished-0.3.0", tmp_path)
+    assert "some rows have a group" in cli("data", "check", sweep / "data" / "pairs.csv", code=2).stderr
+    assert cli_json("status", sweep, "--json")["state"] == "interrupted"
+    before = cli_json("trials", sweep, "--finals", "--format", "json")
+    assert before == json.loads((tmp_path / "trials.json").read_text())
+    splits = [(pair.input, pair.split, pair.family) for pair in SweepFolder.open(sweep).read_record().pairs]
+
+    with without_ray():
+        cli("resume", sweep)
+    folder = SweepFolder.open(sweep)
+    assert [(pair.input, pair.split, pair.family) for pair in folder.read_record().pairs] == splits
+    wider = folder.read_record().opened(folder.data, folder.manifest.data.rules).with_extra_validation(0.2)
+    validation = json.loads((tmp_path / "validation.json").read_text())
+    assert [pair.input for pair in wider.select("under", "validation")] == validation
+    assert cli_json("best", sweep, "--json")["under"]["rerun"] >= len(before)
+
+    (sweep / "data" / "dark" / "3.png").write_bytes((sweep / "data" / "dark" / "4.png").read_bytes())
+    assert "1 pair missing: dark/3.png" in cli("resume", sweep, code=2).stderr
+
+
+def test_extending_a_sweep_of_an_earlier_version_compares_only_this_versions_reruns(tmp_path):
+    sweep = unpacked("format-1", tmp_path)
+    old = len(cli_json("trials", sweep, "--finals", "--format", "json"))
+    weights = (sweep / "champions" / "under" / "model.safetensors").read_bytes()
+    with without_ray():
+        cli("resume", sweep, "--trials", 14)
+    study = read_state(SweepFolder.open(sweep)).studies["under"]
+    compared = [run.number for trial in finals.entrants(study) for run in finals.runs_of(study, trial)]
+    assert len(compared) >= 4 and min(compared) >= old
+    assert (sweep / "replaced" / "under-1" / "model.safetensors").read_bytes() == weights
+
+
+def test_an_edit_to_an_earlier_formats_manifest_is_found_by_its_champion(tmp_path):
+    manifest = unpacked("format-1", tmp_path) / "sweep.yaml"
+    manifest.write_text(re.sub(r"gamma: [\d.]+", "gamma: 7", manifest.read_text()))
+    assert "one was edited" in cli("resume", manifest.parent, code=2).stderr
 
 
 def test_the_wheel_holds_every_file_and_works_outside_the_checkout(data, tmp_path):

@@ -1,11 +1,13 @@
 import pytest
 
+from tests.search.made_up import SIZES
 from tests.support import cli
 from tuner.config.recipe_file import builtin_names, load_recipe
 from tuner.config.space import Space
 from tuner.config.space_file import load_space
 from tuner.config.yaml_text import dump_yaml, parse_yaml
 from tuner.report.influence import influences
+from tuner.errors import InputError
 from tuner.results.problems import problems_of
 from tuner.search.events import Limits
 from tuner.search.simulation import in_memory, simulate
@@ -130,3 +132,35 @@ def test_a_built_in_spaces_reference_lies_inside_it(name):
     for key, d in space.search.items():
         value = space.studies["over"].base.settings()[key]
         assert value in d.choices if d.choices else d.low <= value <= d.high, key
+
+
+@pytest.mark.parametrize("kind", ["search", "grid", "recipes"])
+@pytest.mark.parametrize(
+    ("key", "values", "cause", "reason"),
+    [
+        ("discriminator.lr", [1e-5, 1e-4], {"loss.delta": 0}, "loss.delta is 0"),
+        ("phase2.lr", [1e-5, 1e-4], {"phase2.epochs": 0}, "phase2.epochs is 0"),
+        ("loss.delta", [0.1, 0.2], {"phase2.epochs": 0}, "phase2.epochs is 0"),
+        ("phase1.halve_every", [5, 10], {"schedule.decay": "cosine"}, "schedule.decay is cosine"),
+        ("phase1.halve_every", [5, 10], {"phase1.epochs": 5}, "before the first halving"),
+    ],
+)
+def test_varying_a_setting_without_effect_is_refused_unless_set_caused_that(kind, key, values, cause, reason, tmp_path):
+    varied = {str(v): {key: v} for v in values} if kind == "recipes" else {key: values, "loss.beta": [1, 2]}
+    (path := tmp_path / "s.yaml").write_text(dump_yaml({"recipe": cause, kind: varied}))
+    with pytest.raises(InputError, match=f"{key} is varied, but can have no effect, because .*{reason}"):
+        load_space(path)
+    path.write_text(dump_yaml({kind: varied}))
+    assert load_space(path, on_note=pytest.fail)
+    space = load_space(path, cause, (notes := []).append)
+    assert key in notes[0] and reason in notes[0]
+    assert key not in space.search and len(space.studies["over"].fixed) == 2 * (kind != "search")
+
+
+def test_a_setting_without_effect_in_one_study_is_not_searched_there(data, tmp_path):
+    search = {"discriminator.lr": [1e-5, 1e-4], "loss.beta": [1, 2]}
+    (path := tmp_path / "s.yaml").write_text(dump_yaml({"per_subset": {"over": {"loss.delta": 0}}, "search": search}))
+    problems = problems_of(load_space(path), SIZES)
+    assert (list(problems["over"].dimensions), list(problems["under"].dimensions)) == (["loss.beta"], list(search))
+    refusal = cli("sweep", path, "--data", data, "--subsets", "over", "--trials", 4, code=2).stderr
+    assert "discriminator.lr is searched, but can have no effect in the over study" in refusal

@@ -1,3 +1,4 @@
+import os
 import shutil
 import stat
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import cli, cli_json, finish, frame, save, start
+from tuner.data import cache as cache_module
 from tuner.data import store
 from tuner.data.dataset import load_dataset
 from tuner.data.demo import TILE, demo_tiles
@@ -88,3 +90,35 @@ def test_synth_keeps_a_folder_in_one_split_and_can_write_to_the_current_folder(t
     cli("data", "synth", "../frames", ".")
     pairs = load_dataset(tmp_path / "out").pairs
     assert (len(pairs), len({(pair.input.rpartition("patient")[2][0], pair.split) for pair in pairs})) == (24, 4)
+
+
+def stores(cache):
+    return set(cache.glob("*.arrow"))
+
+
+def test_the_store_of_data_that_has_changed_or_gone_is_removed_once_no_process_uses_it(data, cache, tmp_path):
+    mine = shutil.copytree(data, tmp_path / "mine")
+    in_use = load_dataset(mine)
+    next(mine.rglob("*.png")).unlink()
+    second = load_dataset(mine).store.path
+    assert stores(cache) == {in_use.store.path, second}
+    del in_use
+    load_dataset(mine)
+    assert stores(cache) == {second}
+    shutil.rmtree(mine)
+    assert {load_dataset(data).store.path} == stores(cache)
+
+
+@pytest.mark.parametrize(("days", "left"), [(29, 2), (31, 1)])
+def test_a_store_that_is_unused_for_30_days_is_removed(days, left, data, cache):
+    def age(path, days):
+        os.utime(path, (then := path.stat().st_mtime - days * 86400, then))
+
+    unused, used = (load_dataset(data / name).store.path for name in ("Real-Overexp", "Real-Underexp"))
+    age(used, 20)
+    load_dataset(data / "Real-Underexp")
+    age(used, 20)
+    age(unused, days)
+    (cache / f"{'0' * 16}.partial").write_text("what a killed build left")
+    cache_module.remove_unneeded(cache)
+    assert used in stores(cache) and len(stores(cache)) == left and not list(cache.glob("*.partial"))

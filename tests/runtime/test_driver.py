@@ -39,8 +39,8 @@ def fail_on_one_of_two_workers(folder):
                 slot,
                 Trained(slot.task.job.trial, Epoch(epoch, epoch, 0.5, 0, 9, "state" * (slot is broken), "weights")),
             )
-        with pytest.raises(RunError, match="node1 failed 5 jobs in a row: cuDNN"):
-            for _ in range(6):
+        with pytest.raises(RunError, match="node1 failed 5 trials in a row: cuDNN"):
+            for _ in range(16):
                 pool.report(broken, Failed(broken.task.job.trial, "cuDNN"))
                 pool.vacate(broken)
                 pool.fill()
@@ -52,7 +52,7 @@ def test_f10_a_broken_worker_halts_the_sweep_and_each_resume_revives_its_trials_
         fail_on_one_of_two_workers(folder)
         state = read_state(folder)
         assert "cuDNN" in state.halted
-        assert sum(bool(trial.failure) for study in state.studies.values() for trial in study.trials) == 5
+        assert sum(bool(trial.retries) for study in state.studies.values() for trial in study.trials) == 5
         assert (folder.checkpoints / "state").exists()
 
 

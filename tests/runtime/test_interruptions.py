@@ -115,7 +115,7 @@ def test_f13_f14_moved_data_is_taken_and_changed_data_is_refused(killed, uninter
     moved = killed.rename(tmp_path / "elsewhere")
     assert outcome(moved) == outcome(uninterrupted)
     assert cli_json("best", moved, "--json")["over"]["model"] == str(moved / "champions" / "over")
-    cli("report", moved)
+    cli("report", moved, "--images")
     assert "data:image/jpeg" in (moved / "report.html").read_text()
 
 

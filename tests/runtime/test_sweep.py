@@ -26,7 +26,7 @@ def test_f18_a_sweep_goes_through_every_stage_to_three_champions(finished, share
     assert "tuner export" in (shared / "whole.out").read_text()
     assert all("worker time" in line for line in (shared / "whole.err").read_text().splitlines()[1:])
     assert {path.name for path in finished.iterdir()} == {
-        *("sweep.yaml", "pairs.json", "journal.log", "report.html"),
+        *("sweep.yaml", "pairs.json", "journal.log", "report.html", "report-frames"),
         *("champions", "checkpoints", "logs"),
     }
 
@@ -183,7 +183,7 @@ def test_a_dry_run_forecasts_the_cost_and_starts_nothing(data, tmp_path):
     space = write_space(tmp_path / "s.yaml", {"loss.delta": 0}, finals={"candidates": 1, "seeds": 2})
     printed = cli("sweep", space, "--data", data, "--out", tmp_path / "out", "--dry-run", "--subsets", "over").stdout
     assert all(
-        part in printed for part in ("1 3 6", "1 reference", "4 finals", "of worker time", "0.0003 to 0.003, log")
+        part in printed for part in ("1 3 6", "1 reference", "6 finals", "of worker time", "0.0003 to 0.003, log")
     )
     assert not (tmp_path / "out").exists()
 

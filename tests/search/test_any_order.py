@@ -9,7 +9,8 @@ from optuna.storages import InMemoryStorage
 from tests.search.made_up import RATE, problems
 from tuner.epoch import Epoch
 from tuner.search import finals
-from tuner.search.events import Died, Failed, Limited, Limits, Lost, Scored, Trained
+from tuner.search.dimensions import size
+from tuner.search.events import Died, Failed, Limited, Limits, Lost, Retried, Scored, Trained
 from tuner.search.jobs import Score
 from tuner.search.ledger import Ledger
 from tuner.search.policy import is_done
@@ -59,7 +60,15 @@ def test_no_epoch_is_lost_or_counted_twice_the_limits_hold_and_the_sweep_ends(se
             assert summary(ledger.state) == before
             continue
         if roll < 0.12:
-            event = dice.choice([Died(job.trial), Died(job.trial), Lost(job.trial), Failed(job.trial, "NaN", True)])
+            event = dice.choice(
+                [
+                    Died(job.trial),
+                    Died(job.trial),
+                    Lost(job.trial),
+                    Failed(job.trial, "NaN", True),
+                    Retried(job.trial, "cuDNN"),
+                ]
+            )
         elif isinstance(job, Score):
             assert trial.complete
             event = Scored(job.trial, {}, job.as_champion)
@@ -79,7 +88,7 @@ def test_no_epoch_is_lost_or_counted_twice_the_limits_hold_and_the_sweep_ends(se
     assert is_done(state)
     assert state.seconds == trained.total() <= (limits.seconds or state.seconds)
     for study in state.studies.values():
-        assert len(study.searched) <= (limits.trials or 8)
+        assert len(study.searched) <= (limits.trials or 8) or size(study.problem.dimensions.values()) <= limits.trials
         for trial in study.trials:
             assert trial.epochs == trained[study.name, trial.number]
             assert [e.epoch for e in trial.history] == [1 + e.position for e in [Epoch(0, 0, 0), *trial.history]][:-1]

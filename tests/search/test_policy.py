@@ -1,15 +1,17 @@
+import itertools
 import math
 import statistics
 
 import pytest
 
 from tests.search.made_up import RATE, SHORT, SIZES, hill, problems, swept
+from tuner.config.duration import parse_duration
 from tuner.config.space_file import load_space
 from tuner.epoch import Epoch
 from tuner.results.problems import problems_of
-from tuner.results.status import trial_state
+from tuner.results.status import budget_to_search, search_notes, trial_state
 from tuner.search import finals, sampler
-from tuner.search.events import Birth, Limited, Limits, Scored, Trained
+from tuner.search.events import Birth, Failed, Limited, Limits, Scored, Trained
 from tuner.search.policy import SHORT_SEARCH, next_jobs
 from tuner.search.simulation import in_memory, simulate
 
@@ -205,7 +207,7 @@ def test_a_budget_is_used_but_enough_is_held_back_for_the_leaders_and_the_finals
     assert 550 < ledger.state.seconds <= 700
     for study in ledger.state.studies.values():
         assert finals.is_finished(ledger.state, study)
-        assert len(study.having("final")) == 2 * study.problem.final_seeds
+        assert len(study.having("final")) >= 2 * study.problem.final_seeds
 
 
 def test_f5_an_extended_sweep_promotes_trials_that_were_left_behind_and_counts_its_looks(tmp_path):
@@ -245,3 +247,35 @@ def test_a_failed_rerun_does_not_hand_the_title_to_a_worse_recipe(tmp_path):
 
     state = swept(problems(tmp_path, recipe=PLAIN, search=RATE, finals={}), Limits(4), curve).state
     assert finals.champion(state, state.studies["over"]).score == 0.9
+
+
+@pytest.mark.parametrize("late", [{"phase1.batch_size": [4, 8]}, {"loss.delta": [0.1, 0.2]}])
+def test_eight_trials_try_all_of_eight_points_and_say_so(late, tmp_path):
+    search = {"phase1.lr": [2e-4, 1e-3], "loss.alpha": [1, 2]} | late
+    state = swept(problems(tmp_path, recipe=SHORT, search=search), Limits(8)).state
+    tried = {tuple(trial.params[key] for key in search) for trial in state.studies["over"].trials}
+    assert tried >= set(itertools.product(*search.values()))
+    assert "every point has been tried" in search_notes(state)[0]
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.parametrize("seconds", [10, 40, 80])
+def test_a_budget_with_no_room_for_a_challenger_is_seen_at_once_and_the_one_named_would_do(seconds, workers, tmp_path):
+    space = problems(tmp_path, ("over", "under"), recipe=SHORT, search=RATE, finals={})
+    ledger = in_memory(space, Limits(None, seconds))
+    said = [ledger.state.seconds for _ in simulate(ledger, workers, hill) if budget_to_search(ledger.state)]
+    assert said[0] <= 4 + workers and "no room" in search_notes(ledger.state)[0]
+    ledger.record_for_sweep(Limited(Limits(None, parse_duration(budget_to_search(ledger.state)))))
+    assert not any(budget_to_search(ledger.state) for _ in simulate(ledger, workers, hill))
+    for study in ledger.state.studies.values():
+        assert finals.is_finished(ledger.state, study) and finals.finalists(study)
+
+
+def test_only_divergence_steers_the_sampler_away(tmp_path):
+    def next_proposal(failure):
+        study = swept(problems(tmp_path, recipe=PLAIN, search=RATE), Limits(12)).state.studies["over"]
+        if failure:
+            finals.leader(study).apply(failure)
+        return sampler.propose(study, 1)
+
+    assert next_proposal(None) == next_proposal(Failed(0, "cuDNN")) != next_proposal(Failed(0, "NaN", diverged=True))

@@ -130,11 +130,27 @@ def test_f9_a_batch_that_does_not_fit_is_trained_in_smaller_pieces_to_the_same_e
         monkeypatch.setattr(Step, "_accumulate", accumulate)
         return Trainer(dataset, EXACT)
 
-    trainer = short_of_memory(1024)
+    trainer = short_of_memory(2048)
     assert [e.loss for e in epochs(trainer, recipe)] == pytest.approx([e.loss for e in expected], rel=1e-3)
-    assert trainer.engine(recipe).hardware.describe()["piece_pixels"] == 1024
+    assert trainer.engine(recipe).hardware.describe()["piece_pixels"] == 2048
     with pytest.raises(RunError, match="Out of memory, even for one 32-pixel patch"):
         epochs(short_of_memory(0), recipe)
+
+
+def test_running_out_of_memory_slows_only_the_shape_that_did_not_fit(dataset, monkeypatch):
+    step, pieces = Step.__call__, {}
+
+    def short_of_memory(self, batch, terms):
+        pieces[len(batch)] = self.hardware.piece_pixels
+        if len(batch) == 14 and self.hardware.piece_pixels > 4096:
+            raise torch.OutOfMemoryError
+        step(self, batch, terms)
+
+    monkeypatch.setattr(Step, "__call__", short_of_memory)
+    trainer = Trainer(dataset, EXACT)
+    for batch_size in (14, 4):
+        epochs(trainer, tiny_recipe({"phase1.batch_size": batch_size, "phase2.epochs": 0}))
+    assert pieces == {14: 4096, 4: EXACT.piece_pixels}
 
 
 def test_f7_a_loss_that_is_not_a_number_ends_the_training(trainer):

@@ -1,5 +1,8 @@
 import json
+import os
 import signal
+import stat
+from pathlib import Path
 
 import pytest
 
@@ -79,3 +82,57 @@ def test_i15_a_model_that_makes_images_worse_says_so(tmp_path, data):
     assert "makes overexposed images worse" in cli(*arguments(tmp_path, data, untrained), tmp_path / "m").stderr
     notes = cli("evaluate", tmp_path / "m", "--data", data).stderr
     assert "makes overexposed images worse" in notes and "changes well-exposed frames too" in notes
+
+
+def interrupted(tmp_path, data):
+    def stop(epoch):
+        if epoch.epoch == 4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tuner.train(tiny_recipe(), data, "over", tmp_path / "m", on_epoch=stop)
+    return [*arguments(tmp_path, data, {}), tmp_path / "m"]
+
+
+def test_a_checkpoint_and_its_name_are_on_the_disk_before_an_older_one_goes(tmp_path, data, monkeypatch):
+    synced, unlink, fsync, removed = set(), Path.unlink, os.fsync, []
+
+    def record(descriptor):
+        fsync(descriptor)
+        status = os.fstat(descriptor)
+        synced.update(os.listdir(descriptor) if stat.S_ISDIR(status.st_mode) else [status.st_ino])  # noqa: PTH208
+
+    def checked_unlink(path, **options):
+        if "-epoch" in path.name:
+            last = json.loads((tmp_path / "m" / "training.json").read_text())["epochs"][-1]
+            needed = [path.with_name(name) for name in (last["checkpoint"], last["weights"]) if name]
+            removed.append(all({each.name, each.stat().st_ino} <= synced for each in needed if each.exists()))
+        unlink(path, **options)
+
+    monkeypatch.setattr(os, "fsync", record)
+    monkeypatch.setattr(Path, "unlink", checked_unlink)
+    tuner.train(tiny_recipe(), data, "over", tmp_path / "m")
+    assert len(removed) > 5 and all(removed)
+
+
+def test_a_damaged_checkpoint_costs_one_epoch_and_is_named_and_a_users_file_stays(tmp_path, data):
+    train, checkpoints = interrupted(tmp_path, data), tmp_path / "m" / "checkpoints"
+    next(checkpoints.glob("*epoch4-state*")).write_bytes(b"")
+    (checkpoints / "notes.txt").write_text("mine")
+    assert "Training again from epoch 4" in cli(*train).stderr
+    assert [path.name for path in checkpoints.iterdir()] == ["notes.txt"]
+
+
+def test_an_empty_history_is_named_with_its_remedy(tmp_path, data):
+    train = interrupted(tmp_path, data)
+    (tmp_path / "m" / "training.json").write_text("")
+    assert "training.json is damaged. Restore it from a copy, or train into" in cli(*train, code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["scores.json", "model.json", "seen.txt", "recipe.yaml"])
+def test_a_model_that_lost_a_file_is_made_whole_without_training(name, tmp_path, data):
+    cli(*(train := [*arguments(tmp_path, data, {}), tmp_path / "m"]))
+    before = snapshot(tmp_path / "m")
+    (tmp_path / "m" / name).write_text("")
+    assert "epoch 1/" not in cli(*train).stderr
+    assert snapshot(tmp_path / "m") == before

@@ -47,5 +47,5 @@ def synth(frames: Path, out: Path, seed: int) -> None:
     """Make pairs in OUT by simulating exposure faults on the well-exposed FRAMES."""
     from tuner.data.synthesis import synthesise
 
-    counts = ", ".join(f"{count} {split}" for split, count in synthesise(frames, out, seed).items())
+    counts = ", ".join(f"{count} {split}" for split, count in synthesise(frames, out, seed, note).items())
     click.echo(f"Wrote {counts} pairs for each of over and under.\nNext: {command('data', 'check', out)}")

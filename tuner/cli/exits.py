@@ -1,5 +1,7 @@
 """One message and the right exit code, however a command ends."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -13,6 +15,8 @@ class Tuner(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A file name need not be UTF-8.
+            sys.stdout.reconfigure(errors="surrogateescape")
         try:
             with Stop().on_signals(at_once=True):
                 return super().invoke(ctx)

@@ -36,7 +36,7 @@ def status(folder: Path, as_json: bool, watch: bool) -> None:
     if as_json:
         print_json(asdict(now))
         return
-    following = {"finished": "best", "interrupted": "resume", "failed": "trials"}.get(now.state)
+    following = "resume" if now.needs_resume else {"finished": "best", "failed": "trials"}.get(now.state)
     click.echo(status_text(now) + (f"\n\nNext: {command(following, folder)}" if following else ""))
 
 
@@ -91,14 +91,18 @@ def trials(
 def best(folder: Path, as_json: bool) -> None:
     """Show each subset's champion, and the verdict on it."""
     from tuner.cli.summary import champions_text
-    from tuner.results.champions import read_champions
+    from tuner.results.champions import absence, read_champions
     from tuner.results.folder import SweepFolder
 
-    champions = read_champions(SweepFolder.open(folder))
+    sweep = SweepFolder.open(folder)
+    champions = read_champions(sweep)
+    absent = [absence(sweep, subset) for subset in sweep.space.studies if subset not in champions]
     if as_json:
         print_json({subset: champion.to_json() for subset, champion in champions.items()})
+        for text in absent:
+            note(text)
     else:
-        click.echo(champions_text(champions) if champions else f"No champion yet. See: {command('status', folder)}")
+        click.echo("\n".join([champions_text(champions), *absent] if champions else absent))
 
 
 @click.command()
@@ -119,14 +123,19 @@ def export(folder: Path, subset: str, output: Path | None) -> None:
 @click.command()
 @options.folder
 @options.output
-@click.option("--no-images", is_flag=True, help="Leave out patients' frames and file names, for sharing.")
-def report(folder: Path, output: Path | None, no_images: bool) -> None:
-    """Write one self-contained HTML page on what the sweep found."""
-    from tuner.report.page import report_page
+@click.option(
+    "--images/--no-images",
+    default=None,
+    help="Embed test frames, or leave out even their names. [default: link to files that only you can read]",
+)
+def report(folder: Path, output: Path | None, images: bool | None) -> None:
+    """Write an HTML page on what the sweep found."""
+    from tuner.report.writing import write_report
     from tuner.results.folder import SweepFolder
 
     sweep = SweepFolder.open(folder)
-    write_output(report_page(sweep, images=not no_images), output or Path(shown(sweep.report)))
+    write_report(sweep, path := output or Path(shown(sweep.report)), images=images)
+    note(f"Wrote {path}")
 
 
 @click.command()

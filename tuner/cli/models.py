@@ -113,5 +113,7 @@ def onnx(model: Path, output: Path | None) -> None:
         raise InputError("Give the file to write with -o, such as -o model.onnx.")
     from tuner.cli.printing import write_output
     from tuner.inference.onnx_export import to_onnx
+    from tuner.results.outputs import require_replaceable
 
+    require_replaceable(output)
     write_output(to_onnx(model), output)

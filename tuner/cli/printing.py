@@ -8,9 +8,6 @@ from typing import Any
 
 import click
 
-from tuner.errors import InputError
-from tuner.files import write_file
-
 
 def note(text: str) -> None:
     click.echo(text, err=True)
@@ -34,13 +31,9 @@ def write_output(content: bytes | str, output: Path | None) -> None:
     if output is None:
         click.echo(content, nl=False)
         return
-    try:
-        if output.exists() and not output.is_file():
-            output.write_bytes(content.encode() if isinstance(content, str) else content)
-        else:
-            write_file(output, content)
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}.") from None
+    from tuner.results import outputs
+
+    outputs.write_output(output, content)
     note(f"Wrote {output}")
 
 

@@ -50,7 +50,12 @@ def status_text(status: Status) -> str:
         ]
         for name, s in status.studies.items()
     ]
-    parts = [f"{status.state.capitalize()}: {_cost(status)}.", *filter(None, [status.reason]), table(header, rows)]
+    parts = [
+        f"{status.state.capitalize()}: {_cost(status)}.",
+        *filter(None, [status.reason]),
+        *status.notes,
+        table(header, rows),
+    ]
     if status.workers:
         shown = [[w["worker"], w["node"] or None, w["gpu"], w["doing"]] for w in status.workers[:_MOST_WORKERS]]
         more = len(status.workers) - len(shown)

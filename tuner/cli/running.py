@@ -87,7 +87,7 @@ def sweep(
     from tuner.config.schema import parse_subsets
     from tuner.config.space_file import load_space
 
-    loaded, chosen = load_space(space, parse_assignments(assignments)), parse_subsets(subsets)
+    loaded, chosen = load_space(space, parse_assignments(assignments), note), parse_subsets(subsets)
     run = run_of(**how)
     from tuner.results.creation import default_folder
     from tuner.runtime.sweep import plan_sweep, start_sweep
@@ -108,14 +108,17 @@ def sweep(
 @click.command()
 @options.folder
 @click.option("--data", type=options.PATH, help="The data's new place, if it has moved.")
+@click.option(
+    "--accept-older-journal", is_flag=True, help="Go on from a journal that has lost lines. Champions are kept aside."
+)
 @options.run
-def resume(folder: Path, data: Path | None, **how: Any) -> None:
+def resume(folder: Path, data: Path | None, accept_older_journal: bool, **how: Any) -> None:
     """Go on with a sweep, or extend it with more trials or budget."""
     run = run_of(**how)
     from tuner.runtime.sweep import resume_sweep
 
     with _attended(folder, run) as attended:
-        resume_sweep(folder, data, attended)
+        resume_sweep(folder, data, attended, accept_older_journal=accept_older_journal)
 
 
 @click.command()
@@ -124,12 +127,13 @@ def resume(folder: Path, data: Path | None, **how: Any) -> None:
 def demo(context: click.Context, out: Path | None) -> None:
     """Run a small real sweep on pairs made from scikit-image's photographs."""
     from tuner.data.demo import write_demo_data
-    from tuner.files import remove
+    from tuner.files import appearing
     from tuner.results.creation import default_folder, reserve
 
     out = out or default_folder("demo")
     reserve(out)
-    remove(out / "data")
-    write_demo_data(out / "data")
+    if not (out / "data").exists():
+        with appearing(out / "data") as scratch:
+            write_demo_data(scratch)
     note(f"Made pairs with simulated faults in {shown(out / 'data')}")
     context.invoke(sweep, space="demo", data=out / "data", out=out)

@@ -39,26 +39,31 @@ def comparison_text(comparison: "Comparison") -> str:
 
 def closing_text(folder: SweepFolder, state: "State", champions: Mapping[str, SavedModel]) -> str:
     from tuner.results.comparison import compare
+    from tuner.results.status import budget_to_search, search_notes
+    from tuner.search.policy import has_tried_every_point
 
-    parts = [f"Finished after {format_duration(state.seconds)} of worker time."]
+    spent, enough = format_duration(state.seconds), budget_to_search(state)
+    is_unfinished = len(champions) < len(state.studies) or any(c.card.provisional for c in champions.values())
+    steps = [f"open {shown(folder.report)}"]
+    if state.out_of_budget and is_unfinished:
+        opening = f"The budget of {format_duration(state.limits.seconds or 0)} ran out before every study had finished."
+        steps.append(command("resume", folder.path, "--budget", enough or format_duration(2 * state.seconds)))
+    elif enough:
+        opening = f"Stopped after {spent} of worker time."
+        steps.append(command("resume", folder.path, "--budget", enough))
+    else:
+        opening = f"Finished after {spent} of worker time."
+        for subset, champion in list(champions.items())[-1:]:
+            steps.append(command("enhance", champion.model, "FRAMES", "CORRECTED"))
+            steps.append(command("export", folder.path, "--subset", subset, "-o", f"{subset}.yaml"))
+        if folder.space.search and not all(map(has_tried_every_point, state.studies.values())):
+            more = ["--trials", 2 * state.limits.trials] if state.limits.trials else []
+            more += ["--budget", format_duration(2 * state.limits.seconds)] if state.limits.seconds else []
+            steps.append(command("resume", folder.path, *more))
+    parts = [" ".join([opening, *search_notes(state)])]
     if any(study.fixed for study in folder.space.studies.values()):
         parts.append(comparison_text(compare(state)))
     parts += [champions_text(champions)] if champions else []
-    steps = [f"open {shown(folder.report)}"]
-    if state.out_of_budget and (
-        len(champions) < len(state.studies) or any(c.card.provisional for c in champions.values())
-    ):
-        parts[0] = (
-            f"The budget of {format_duration(state.limits.seconds or 0)} ran out before every study had finished."
-        )
-        steps.append(command("resume", folder.path, "--budget", format_duration(2 * state.seconds)))
-    elif champions:
-        subset, champion = list(champions.items())[-1]
-        steps.append(command("enhance", champion.model, "FRAMES", "CORRECTED"))
-        steps.append(command("export", folder.path, "--subset", subset, "-o", f"{subset}.yaml"))
-        more = ["--trials", 2 * state.limits.trials] if state.limits.trials else []
-        more += ["--budget", format_duration(2 * state.limits.seconds)] if state.limits.seconds else []
-        steps += [command("resume", folder.path, *more)] if folder.space.search else []
     return "\n\n".join([*parts, "\n  ".join(["Next:", *steps])])
 
 
@@ -91,6 +96,7 @@ def plan_text(folder: SweepFolder, plan: "Plan") -> str:
         "Early stopping makes it shorter. Nothing was started.",
     ]
     if not plan.cut_short:
+        lines += plan.notes
         for name, study in plan.studies.items():
             if not study.finishes or (folder.space.search and not study.roles.keys() & {"proposal", "fork"}):
                 lines.append(

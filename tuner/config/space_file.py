@@ -2,18 +2,22 @@
 
 import itertools
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tuner.config.effects import idle_differences, idle_dimensions, why_idle
 from tuner.config.recipe import RIVALS, SETTING_NAMES, Recipe, Settings, merged, value_types
 from tuner.config.recipe_file import for_subset, locate, recipe_from
 from tuner.config.schema import SUBSETS, Subset, unknown
 from tuner.config.space import Dimension, Options, Space, SpaceFile, StudySpace
-from tuner.config.timeline import Stage, first_effect
 from tuner.config.yaml_text import read_yaml
 from tuner.errors import InputError
 
 MAX_GRID = 1000
+
+Notes = Callable[[str], None]
 
 _UNSEARCHABLE = {
     "seed": "the trials of a study share one seed, so that they can be compared",
@@ -26,19 +30,54 @@ _UNSEARCHABLE = {
 SEARCHABLE = tuple(name for name in SETTING_NAMES if name not in _UNSEARCHABLE)
 
 
-def load_space(name: str | Path, settings: Settings | None = None) -> Space:
+def load_space(name: str | Path, settings: Settings | None = None, on_note: Notes = lambda _: None) -> Space:
     """Read a space file or a built-in space. `settings` hold for every trial, and leave the search."""
     path, settings = locate("space", name), settings or {}
     file = SpaceFile.checked(read_yaml(path), name)
-    studies = {subset: _study(file, subset, str(name), path.parent, settings) for subset in SUBSETS}
+    space = _resolved(file, str(name), path, settings)
+    if not (idle := _idle(file, space)):
+        return space
+    idle_as_typed = idle
+    if settings:
+        idle_as_typed = {}
+        with suppress(InputError):  # The file may need the settings to be valid.
+            idle_as_typed = _idle(file, _resolved(file, str(name), path, {}))
+    for key, cause in idle.items():
+        if key in idle_as_typed:
+            raise InputError(f"{name}: {key} is varied, but can have no effect, because {cause}. Remove it.")
+        on_note(f"With --set, {key} has no effect, because {cause}." + ("" if file.recipes else " It is not varied."))
+    search, grid = ({key: v for key, v in axes.items() if key not in idle} for axes in (file.search, file.grid))
+    if file.search:
+        return space.model_copy(update={"search": {key: space.search[key] for key in search if key in space.search}})
+    return _resolved(file.model_copy(update={"grid": grid}), str(name), path, settings)
+
+
+def _resolved(file: SpaceFile, source: str, path: Path, settings: Settings) -> Space:
+    studies = {subset: _study(file, subset, source, path.parent, settings) for subset in SUBSETS}
     search = {key: dimension for key, dimension in file.search.items() if not _is_set(key, settings)}
-    bases = [study.base for study in studies.values()]
-    search = {key: d for key, d in search.items() if any(_can_matter(key, base, search) for base in bases)}
-    for base in bases:
-        search = _checked_search(search, base, f"{name} with --set" if settings else str(name))
+    for study in studies.values():
+        search = _checked_search(search, study.base, f"{source} with --set" if settings else source)
     options: dict[str, Any] = {key: getattr(file, key) for key in Options.model_fields}
     options["search"] = search
     return Space.model_construct(name=path.stem, studies=studies, budget=file.budget, **options)
+
+
+def _idle(file: SpaceFile, space: Space) -> dict[str, str]:
+    """The settings that the space varies to no effect in any study, each with the cause."""
+    first, *others = (_idle_in_study(file, space, study) for study in space.studies.values())
+    return {key: cause for key, cause in first.items() if all(key in other for other in others)}
+
+
+def _idle_in_study(file: SpaceFile, space: Space, study: StudySpace) -> dict[str, str]:
+    if file.search:
+        return idle_dimensions(space.search, study.base)
+    recipes = [study.base.changed(differences) for differences in study.fixed.values()]
+    if file.recipes:
+        pairs = itertools.combinations(recipes, 2)
+        return {key: cause for pair in pairs for key, cause in idle_differences(*pair).items()}
+    varied = {key for differences in study.fixed.values() for key in differences}
+    causes = {key: [why_idle(key, recipe.settings()) for recipe in recipes] for key in file.grid if key in varied}
+    return {key: str(each[0]) for key, each in causes.items() if all(each)}
 
 
 def _is_set(key: str, settings: Settings) -> bool:
@@ -74,13 +113,6 @@ def _differences(recipes: dict[str, Recipe]) -> dict[str, dict[str, Any]]:
     flat = {name: recipe.settings() for name, recipe in recipes.items()}
     common = set.intersection(*(set(settings.items()) for settings in flat.values()))
     return {name: dict(item for item in settings.items() if item not in common) for name, settings in flat.items()}
-
-
-def _can_matter(key: str, base: Recipe, search: dict[str, Dimension]) -> bool:
-    stage = first_effect(key) if key in SEARCHABLE else Stage.PHASE1
-    if stage > Stage.PHASE1 and not base.phase2.epochs:
-        return False
-    return stage < Stage.DISCRIMINATOR or base.adversarial or "loss.delta" in search
 
 
 def _checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> dict[str, Dimension]:

@@ -1,5 +1,6 @@
 """YAML as people type it: `1e-4` is a number, `010` is ten, and a repeated key is a mistake."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import yaml
 
 from tuner.errors import InputError
+from tuner.files import digest
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -81,6 +83,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
         found = "is empty" if content is None else f"holds {str(content)[:40]!r}"
         raise InputError(f"{path}: expected `key: value` lines, but the file {found}.")
     return content
+
+
+def values_digest(content: Any) -> str:
+    """A checksum of what a file says, whatever its comments, layout and order."""
+    return digest(json.dumps(content, sort_keys=True, default=str).encode())
 
 
 def dump_yaml(content: Any) -> str:

@@ -1,27 +1,36 @@
 """A checked data set: its pairs, their splits and their pixels."""
 
-import json
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from tuner.config.schema import SUBSETS, Subset
+from tuner.data.checks import sound_pairs
+from tuner.data.families import families, shots
 from tuner.data.images import Pixels
 from tuner.data.layout import find_pairs
+from tuner.data.likeness import looks
 from tuner.data.manifest import read_manifest
-from tuner.data.pair import FAULTS, Fault, Listed, Pair, Split, faults_of
-from tuner.data.splits import families, move_from_training, near_copies, with_all_splits, without_leaks
+from tuner.data.pair import FAULTS, Fault, Listed, Pair, Split, faults_of, fingerprint
+from tuner.data.splits import move_from_training, parted_groups, with_all_splits, without_leaks, without_near_copies
 from tuner.data.store import Rows, SizeCheck, Store, open_store
 from tuner.errors import InputError, cannot, counted, listing
-from tuner.files import digest, file_digest
+from tuner.files import file_digest
+
+RULES = 2
+"""The version of the rules that find pairs and take splits. A sweep keeps the splits that its own rules gave."""
 
 
 @dataclass(frozen=True)
 class Dataset:
-    folder: Path
+    """Pairs that have been read and checked, with their pixels."""
+
+    source: Path
+    """The folder or the manifest."""
     pairs: tuple[Pair, ...]
     """Ordered by content, so that renaming or rearranging the files changes no training."""
     files: dict[str, str]
@@ -29,6 +38,13 @@ class Dataset:
     store: Store
     notes: tuple[str, ...] = ()
     names_splits: bool = True
+    rules: int = RULES
+    shots: dict[str, int] = field(default_factory=dict)
+    """By target digest. Near-copies have the same number."""
+
+    @property
+    def folder(self) -> Path:
+        return folder_of(self.source)
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -41,7 +57,7 @@ class Dataset:
 
     @property
     def fingerprint(self) -> str:
-        return digest(str([pair.content for pair in self.pairs]).encode())
+        return fingerprint(self.pairs)
 
     def require(self, subset: Subset) -> None:
         if subset not in self.subsets:
@@ -62,24 +78,17 @@ class Dataset:
     def with_extra_validation(self, share: float) -> "Dataset":
         if not share:
             return self
-        wanted = {fault: max(1, round(share * len(self.select(fault, "train")))) for fault in self.faults}
-        return replace(self, pairs=tuple(move_from_training(self.pairs, "validation", wanted)))
-
-    def to_json(self) -> str:
-        return json.dumps({"pairs": [asdict(pair) for pair in self.pairs], "files": self.files})
+        wanted = Counter({fault: max(1, round(share * len(self.select(fault, "train")))) for fault in self.faults})
+        return replace(self, pairs=tuple(move_from_training(self.pairs, "validation", wanted, fit=self.rules > 1)))
 
 
-def recorded_pairs(record: str) -> tuple[Pair, ...]:
-    return tuple(Pair(**pair) for pair in json.loads(record)["pairs"])
-
-
-def reopen_dataset(folder: Path, record: str) -> Dataset:
-    """Open data that has been checked already, from its `to_json`. This node's store is built if need be."""
-    files = json.loads(record)["files"]
-    return Dataset(folder, recorded_pairs(record), files, open_store({k: folder / name for k, name in files.items()}))
+def folder_of(source: Path) -> Path:
+    """The folder that the paths of a data set's files start from."""
+    return source if source.is_dir() else source.parent
 
 
 def list_pairs(path: Path) -> tuple[list[Listed], list[str]]:
+    """The pairs that a folder or a manifest names, and notes on what was passed over. No image is read."""
     if not path.exists():
         raise InputError(f"{path}: no such folder or manifest.")
     return find_pairs(path) if path.is_dir() else read_manifest(path)
@@ -93,33 +102,47 @@ def load_dataset(path: Path) -> Dataset:
 def read_dataset(path: Path) -> Dataset:
     """The pairs with the splits that were given. Those without one count as training pairs."""
     listed, notes = list_pairs(path)
-    folder = path if path.is_dir() else path.parent
-    digests = _digests(folder, {name for pair in listed for name in (pair.input, pair.target)})
+    folder = folder_of(path)
+    digests = file_digests(folder, {name for pair in listed for name in (pair.input, pair.target)})
     files = {found: name for name, found in digests.items()}
-    store = open_store({found: folder / name for found, name in files.items()}, _size_check(folder, listed, digests))
+    paths = {found: folder / name for found, name in files.items()}
+    store = open_store(paths, path, _size_check(folder, listed, digests))
+    rows = np.array([(store.row_of[digests[pair.input]], store.row_of[digests[pair.target]]) for pair in listed])
+    sound, unsound_notes = sound_pairs(folder, listed, rows, store)
+    listed, rows = list(itertools.compress(listed, sound)), rows[sound]
+    if not listed:
+        raise InputError(" ".join([f"{path} has no usable pair.", *unsound_notes]))
     if guessed := sum(pair.fault is None for pair in listed):
         notes.append(f"No name gives the fault of {counted(guessed, 'pair')}: sorted by brightness against the target.")
     if unsplit := [Path(pair.input).parent for pair in listed if pair.split is None]:
         notes.append(f"No name gives the split of {counted(len(unsplit), 'pair')}, in {listing(sorted(set(unsplit)))}.")
-    pairs, leaks = without_leaks(_placed(listed, digests, store), store)
-    return Dataset(folder.absolute(), _in_order(pairs), files, store, (*notes, *leaks), len(unsplit) < len(listed))
+    shot_numbers = shots(rows[:, 1], store)
+    pairs, leaks = without_leaks(_placed(listed, digests, rows, shot_numbers, store), store)
+    notes += [*unsound_notes, *leaks, *parted_groups(pairs, {pair.input: pair.group for pair in listed})]
+    return Dataset(
+        path.absolute(),
+        _in_order(pairs),
+        files,
+        store,
+        tuple(notes),
+        names_splits=len(unsplit) < len(listed),
+        shots={digests[pair.target]: shot for pair, shot in zip(listed, shot_numbers)},
+    )
 
 
 def with_three_splits(dataset: Dataset) -> Dataset:
+    """The data with each missing split taken from its training part."""
     pairs, taken = with_all_splits(list(dataset.pairs))
-    return replace(dataset, pairs=_in_order(pairs), notes=(*dataset.notes, *taken, *near_copies(pairs, dataset.store)))
+    pairs, near = without_near_copies(pairs, dataset.pairs, dataset.shots, dataset.store)
+    return replace(dataset, pairs=_in_order(pairs), notes=(*dataset.notes, *taken, *near))
 
 
 def _in_order(pairs: Iterable[Pair]) -> tuple[Pair, ...]:
     return tuple(sorted(pairs, key=lambda pair: (pair.content, pair.input)))
 
 
-def seen_in_training(pairs: Iterable[Pair], subset: str) -> list[str]:
-    """The digests of the targets that a model of `subset` was trained or chosen on."""
-    return sorted({pair.target_digest for pair in pairs if pair.split != "test" and pair.fault in faults_of(subset)})
-
-
-def _digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
+def file_digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Each file's checksum, by name."""
     digests, problems = {}, []
     for name in sorted(names):
         try:
@@ -141,24 +164,22 @@ def _size_check(folder: Path, listed: Sequence[Listed], digests: dict[str, str])
     return unequal
 
 
-def _placed(listed: Sequence[Listed], digests: dict[str, str], store: Store) -> list[Pair]:
-    rows = [(store.row_of[digests[pair.input]], store.row_of[digests[pair.target]]) for pair in listed]
-    frames = [(store.pixel_digests[source], store.pixel_digests[target]) for source, target in rows]
-    pairs = []
-    for pair, (source, target), family in zip(listed, rows, families(frames, [pair.group for pair in listed])):
-        fault = pair.fault or ("over" if store.sketch(source).mean() >= store.sketch(target).mean() else "under")
-        split = pair.split or "train"
-        pairs.append(Pair(pair.input, pair.target, fault, split, digests[pair.input], digests[pair.target], family))
-    return pairs
-
-
-def describe_changes(before: Sequence[Pair], after: Sequence[Pair]) -> str:
-    """How the pairs differ, for a user who meant to pass the same data."""
-
-    def only_in(ours: Sequence[Pair], theirs: Sequence[Pair]) -> set[str]:
-        surplus = Counter(pair.content for pair in ours) - Counter(pair.content for pair in theirs)
-        return {pair.input for pair in ours if pair.content in surplus}
-
-    gone, new = only_in(before, after), only_in(after, before)
-    kinds = {"changed or moved to another split": gone & new, "missing": gone - new, "new": new - gone}
-    return "; ".join(f"{counted(len(n), 'pair')} {kind}: {listing(sorted(n))}" for kind, n in kinds.items() if n)
+def _placed(
+    listed: Sequence[Listed], digests: dict[str, str], rows: Rows, shot_numbers: list[int], store: Store
+) -> list[Pair]:
+    inputs, targets = map(store.sketches, rows.T)
+    is_brighter = inputs.mean((1, 2)) >= targets.mean((1, 2))
+    details = zip(listed, is_brighter, families(listed, rows, shot_numbers, store), looks(targets))
+    return [
+        Pair(
+            pair.input,
+            pair.target,
+            pair.fault or ("over" if brighter else "under"),
+            pair.split or "train",
+            digests[pair.input],
+            digests[pair.target],
+            family,
+            look,
+        )
+        for pair, brighter, family, look in details
+    ]

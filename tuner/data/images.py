@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from tuner.errors import InputError
 from tuner.files import appearing
@@ -16,7 +16,6 @@ Pixels = NDArray[np.uint8]
 """Height × width × 3, RGB."""
 
 MAX_PIXELS = 100_000_000
-SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 
 # `read_image` has a limit of its own, and refuses where Pillow would warn.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -49,6 +48,14 @@ def _rgb(image: Image.Image) -> Pixels:
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def has_16_bits(path: Path) -> bool:
+    """Whether an image file has 16 bits a channel. Pillow's mode does not show that for colour."""
+    with Image.open(path) as image:
+        if isinstance(image, TiffImagePlugin.TiffImageFile):
+            return 16 in image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
+        return image.mode.startswith("I") or any(";16" in str(t.args) or "65535" in str(t.args) for t in image.tile)
+
+
 def write_image(path: Path, pixels: Pixels) -> None:
     """In the format that the name asks for, losing as little as that format allows at a sensible size."""
     with appearing(path) as scratch:
@@ -58,7 +65,7 @@ def write_image(path: Path, pixels: Pixels) -> None:
         Image.fromarray(pixels).save(scratch, compress_level=1, **options)
 
 
-def list_files(folder: Path, suffixes: frozenset[str] | None = SUFFIXES) -> list[Path]:
+def list_files(folder: Path) -> list[Path]:
     """The files below `folder`, relative to it, without the hidden ones that desktops and archivers leave."""
     found, ancestors = [], {str(folder): {folder.resolve()}}
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_refuse):
@@ -67,11 +74,7 @@ def list_files(folder: Path, suffixes: frozenset[str] | None = SUFFIXES) -> list
         folders[:] = [name for name, place in real.items() if place not in above]  # Links can form loops.
         ancestors.update({os.path.join(parent, name): above | {real[name]} for name in folders})  # noqa: PTH118
         here = Path(parent).relative_to(folder)
-        found += [
-            here / name
-            for name in names
-            if not name.startswith(".") and (not suffixes or Path(name).suffix.lower() in suffixes)
-        ]
+        found += [here / name for name in names if not name.startswith(".")]
     return sorted(found)
 
 

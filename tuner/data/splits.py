@@ -1,35 +1,21 @@
 """Keeping the splits apart, and taking a missing one from the training part."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-from numpy.typing import NDArray
-
+from tuner.data.images import Pixels
+from tuner.data.likeness import near_copies_among
 from tuner.data.pair import FAULTS, SPLITS, Fault, Pair, Split
 from tuner.data.store import Store
 from tuner.errors import InputError, counted, listing
 from tuner.files import digest
 
 MISSING_SPLIT_SHARE: dict[Split, float] = {"test": 0.15, "validation": 0.1}
-_NEAR_COPY = 0.97
+_MOST_LEFT_OUT = 0.75
+"""If more of a split are near-copies, the scene hardly changes, and no split could keep them apart."""
 
-
-def families(frames: Sequence[tuple[str, str]], groups: Sequence[str | None]) -> list[str]:
-    """A name for each pair, equal for pairs that are linked by frames or groups. It depends on pixels alone."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    linked = DisjointSet()
-    for (source, target), group in zip(frames, groups):
-        links: list[Hashable] = [target, source, *([("group", group)] if group else [])]
-        for link in links:
-            linked.add(link)
-            linked.merge(target, link)
-    first: dict[Hashable, str] = {}
-    for target in sorted(target for _, target in frames):
-        first.setdefault(linked[target], target)
-    return [digest(first[linked[target]].encode()) for _, target in frames]
+Counts = Counter[Fault]
 
 
 def without_leaks(pairs: list[Pair], store: Store) -> tuple[list[Pair], list[str]]:
@@ -49,40 +35,77 @@ def without_leaks(pairs: list[Pair], store: Store) -> tuple[list[Pair], list[str
                 f"Left out {counted(len(leaks), f'{split} pair')} with a frame also in {where}: {listing(leaks)}"
             )
         later.update(*map(frames, here))
-    held_out = {pair.family for pair in kept if pair.split != "train"}
-    if parted := [pair.input for pair in kept if pair.split == "train" and pair.family in held_out]:
-        notes.append(
-            f"A group spans splits, which flatters scores, in {counted(len(parted), 'pair')}: {listing(parted)}"
-        )
     return kept, notes
 
 
-def move_from_training(pairs: Sequence[Pair], split: Split, wanted: dict[Fault, int]) -> list[Pair]:
-    """Move whole families, in the order of their names, until each fault has gained the wanted number of pairs."""
-    members: dict[str, Counter[Fault]] = defaultdict(Counter)
+def parted_groups(pairs: Sequence[Pair], groups: Mapping[str, str | None]) -> list[str]:
+    """A note on each split that shares a group with a later one. `groups` is by input."""
+    notes = []
+    for index, split in enumerate(SPLITS[:-1]):
+        later = {groups[pair.input] for pair in pairs if pair.split in SPLITS[index + 1 :]} - {None}
+        if parted := [pair.input for pair in pairs if pair.split == split and groups[pair.input] in later]:
+            notes.append(
+                f"A group spans splits, which flatters scores: {counted(len(parted), f'{split} pair')} with a group "
+                f"also in {' or '.join(SPLITS[index + 1 :])}: {listing(parted)}"
+            )
+    return notes
+
+
+def move_from_training(
+    pairs: Sequence[Pair], split: Split, wanted: Counts, *, spare: int = 1, fit: bool = True
+) -> list[Pair]:
+    """Move whole families, until each fault has gained about the wanted number of pairs.
+
+    Each fault keeps `spare` families. Without `fit`, families are taken as they come, whatever their size.
+    """
+    members: dict[str, Counts] = defaultdict(Counter)
     for pair in pairs:
         if pair.split == "train":
             members[pair.family][pair.fault] += 1
-    left, moved = sum(members.values(), Counter[Fault]()), Counter[Fault]()
+    families_left = Counter(fault for counts in members.values() for fault in counts)
+    moved: Counts = Counter()
     chosen = set()
-    for family in sorted(members, key=lambda name: digest(f"{split}{name}".encode())):
+
+    def is_free(family: str) -> bool:
+        faults = members[family]
+        is_needed = any(moved[fault] < wanted[fault] for fault in faults)
+        return family not in chosen and is_needed and all(families_left[fault] > spare for fault in faults)
+
+    def take(family: str) -> None:
+        chosen.add(family)
+        moved.update(members[family])
+        families_left.subtract(members[family].keys())
+
+    def misfit(counts: Counts) -> tuple[int, int]:
+        return sum(not counts[fault] for fault in wanted), sum(abs(counts[f] - wanted[f]) for f in wanted)
+
+    order = sorted(members, key=lambda name: digest(f"{split}{name}".encode()))
+    for family in filter(is_free, order):
         counts = members[family]
-        if any(moved[f] < wanted.get(f, 0) for f in counts) and all(counts[f] < left[f] for f in counts):
-            chosen.add(family)
-            moved.update(counts)
-            left.subtract(counts)
+        if not fit or counts.total() <= len(counts) or all(moved[f] + counts[f] <= wanted[f] for f in counts):
+            take(family)
+    while free := list(filter(is_free, order)):
+        best = min(free, key=lambda family: misfit(moved + members[family]))
+        if misfit(moved + members[best]) > misfit(moved):
+            break
+        take(best)
     return [replace(pair, split=split) if pair.split == "train" and pair.family in chosen else pair for pair in pairs]
 
 
 def with_all_splits(pairs: list[Pair]) -> tuple[list[Pair], list[str]]:
+    """The pairs with each missing split taken from the training part, and notes on that."""
     notes = []
     before = Counter((pair.fault, pair.split) for pair in pairs)
     faults = [fault for fault in FAULTS if any(before[fault, split] for split in SPLITS)]
+    lacks_validation = not all(before[fault, "validation"] for fault in faults)
     for split, share in MISSING_SPLIT_SHARE.items():
-        if wanted := {f: max(1, round(share * before[f, "train"])) for f in faults if not before[f, split]}:
-            pairs = move_from_training(pairs, split, wanted)
+        if wanted := Counter({f: max(1, round(share * before[f, "train"])) for f in faults if not before[f, split]}):
+            pairs = move_from_training(pairs, split, wanted, spare=1 + (split == "test" and lacks_validation))
+            taken = sum(pair.split == split for pair in pairs) - sum(before[fault, split] for fault in faults)
+            training = sum(before[fault, "train"] for fault in wanted)
             notes.append(
-                f"No {split} split was given for {' and '.join(wanted)}: took {share:.0%} of the training part."
+                f"No {split} split was given for {' and '.join(wanted)}: "
+                f"took {taken:,} of the {counted(training, 'training pair')}."
             )
     after = Counter((pair.fault, pair.split) for pair in pairs)
     for fault in faults:
@@ -97,24 +120,42 @@ def with_all_splits(pairs: list[Pair]) -> tuple[list[Pair], list[str]]:
     return pairs, notes
 
 
-def near_copies(pairs: Sequence[Pair], store: Store) -> list[str]:
-    """A note on training frames that look almost like a held-out one, as neighbouring video frames do."""
-    train, held = ([pair for pair in pairs if (pair.split == "train") == side] for side in (True, False))
-    others, found = _edges(held, store).T, []
-    for start in range(0, len(train), 256):
-        likeness = _edges(train[start : start + 256], store) @ others
-        for index in np.flatnonzero(likeness.max(1) > _NEAR_COPY):
-            found.append(f"{train[start + index].target} ~ {held[likeness[index].argmax()].target}")
-    if not found:
-        return []
-    return [
-        f"Near-copies of held-out frames flatter scores, in {counted(len(found), 'train pair')}: {listing(found, 4)}"
-    ]
+def without_near_copies(
+    pairs: list[Pair], given: Sequence[Pair], shots: Mapping[str, int], store: Store
+) -> tuple[list[Pair], list[str]]:
+    """Leave out the near-copies that taking a split has parted, and report those that the `given` splits part.
+
+    `shots` is by target digest.
+    """
+    splits_of_shot = defaultdict(set)
+    for pair in pairs:
+        splits_of_shot[shots[pair.target_digest]].add(pair.split)
+    suspects = [pair for pair in pairs if len(splits_of_shot[shots[pair.target_digest]]) > 1]
+    taken = set(suspects) - set(given)
+    left_out, notes = set[Pair](), []
+    for index, split in enumerate(SPLITS[:-1]):
+        here = [pair for pair in suspects if pair.split == split]
+        later = [pair for pair in suspects if pair.split in SPLITS[index + 1 :]]
+        parted = _near_copies(here, [pair for pair in later if pair in taken], store)
+        sizes = Counter(pair.fault for pair in pairs if pair.split == split)
+        losses = Counter(pair.fault for pair in parted)
+        if parted and all(losses[fault] <= _MOST_LEFT_OUT * sizes[fault] for fault in losses):
+            left_out |= parted.keys()
+            notes.append(
+                f"Left out {counted(len(parted), f'{split} pair')} with a near-copy in a split that was taken: "
+                f"{listing(pair.input for pair in parted)}"
+            )
+        if kept := _near_copies([pair for pair in here if pair not in left_out], later, store):
+            examples = listing((f"{ours.target} ~ {theirs.target}" for ours, theirs in kept.items()), 4)
+            notes.append(
+                f"Near-copies of held-out frames flatter scores, in {counted(len(kept), f'{split} pair')}: {examples}"
+            )
+    return [pair for pair in pairs if pair not in left_out], notes
 
 
-def _edges(pairs: Sequence[Pair], store: Store) -> NDArray[np.float32]:
-    """Unit vectors of each target's edges. They are softened, so that a shared black border does not dominate."""
-    grey = np.stack([store.sketch(store.row_of[pair.target_digest]) for pair in pairs]).astype(np.float32)
-    edges = np.tanh(np.hstack([np.diff(grey, axis=axis).reshape(len(grey), -1) for axis in (1, 2)]) / 8)
-    unit: NDArray[np.float32] = edges / np.maximum(np.linalg.norm(edges, axis=1, keepdims=True), 1e-6)
-    return unit
+def _near_copies(pairs: list[Pair], others: list[Pair], store: Store) -> dict[Pair, Pair]:
+    def sketches(some: list[Pair]) -> Pixels:
+        return store.sketches([store.row_of[pair.target_digest] for pair in some])
+
+    found = near_copies_among(sketches(pairs), sketches(others))
+    return {pairs[ours]: others[theirs] for ours, theirs in found.items()}

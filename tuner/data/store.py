@@ -1,7 +1,9 @@
 """Decoded pixels in one memory-mapped Arrow file, shared by all the workers of a node."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import pyarrow as pa
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from tuner.data import cache
 from tuner.data.images import Pixels, read_image
 from tuner.data.summaries import SKETCH_SIDE, block_sums, sketch
 from tuner.errors import InputError, cannot
@@ -40,6 +43,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        weakref.finalize(self, cache.held_open(path).close)
         whole = pa.memory_map(str(path)).read_buffer()
         table = pa.ipc.open_file(whole).read_all()
         self.bytes: Pixels = np.frombuffer(whole, np.uint8)
@@ -59,8 +63,10 @@ class Store:
         (height, width), start = self.size(row), self.pixels_at[row]
         return self.bytes[start : start + 3 * height * width].reshape(height, width, 3)
 
-    def sketch(self, row: int) -> Pixels:
-        return self.bytes[self._sketch_at[row] :][: SKETCH_SIDE**2].reshape(SKETCH_SIDE, SKETCH_SIDE)
+    def sketches(self, rows: Rows | Sequence[int]) -> Pixels:
+        """A stack of the images' tiny grey copies."""
+        windows = np.lib.stride_tricks.sliding_window_view(self.bytes, SKETCH_SIDE**2)
+        return windows[self._sketch_at[np.asarray(rows, np.int64)]].reshape(-1, SKETCH_SIDE, SKETCH_SIDE)
 
 
 def _offsets(column: Any, whole: Any) -> Rows:
@@ -71,13 +77,15 @@ def _offsets(column: Any, whole: Any) -> Rows:
     return np.concatenate(starts)
 
 
-def open_store(files: Mapping[str, Path], check: SizeCheck = lambda _: ()) -> Store:
-    """The store for these files, given by digest. It is built if it is absent or damaged."""
+def open_store(files: Mapping[str, Path], source: Path, check: SizeCheck = lambda _: ()) -> Store:
+    """The store for these files of the data at `source`, given by digest. It is built if it is absent or damaged."""
     key = digest((_LAYOUT_VERSION + "".join(sorted(files))).encode())
     folder = cache_folder() / "stores"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / f"{key}.lock", mode=0o600):
+            cache.note_source(folder, key, source)
+            cache.remove_unneeded(folder)
             store = Store(_intact(folder, key) or _build(folder, key, files, check))
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
@@ -86,6 +94,15 @@ def open_store(files: Mapping[str, Path], check: SizeCheck = lambda _: ()) -> St
         ) from None
     _refuse(list(check({name: store.size(row) for name, row in store.row_of.items()})))
     return store
+
+
+def stored_digests() -> set[str]:
+    """The checksum of every image file that the cache holds as part of a data set."""
+    digests = set()
+    for path in cache_folder().glob("stores/*.arrow"):
+        with suppress(OSError, pa.ArrowException):
+            digests |= set(pa.ipc.open_file(pa.memory_map(str(path))).read_all()["file_digest"].to_pylist())
+    return digests
 
 
 def _refuse(problems: list[str]) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image
 
 from tuner.data.images import Pixels, list_files, read_image, write_image
+from tuner.data.kinds import IMAGE_SUFFIXES
 from tuner.data.pair import FAULTS, SPLITS, Fault
-from tuner.errors import InputError, cannot
+from tuner.errors import InputError, cannot, counted, listing
 from tuner.files import PARTIAL, require_unused
 from tuner.pipeline import threaded_map
 
@@ -77,6 +78,10 @@ def _flat(name: Path) -> str:
     return "-".join(name.with_suffix("").parts).lower()
 
 
-def synthesise(folder: Path, out: Path, seed: int) -> Counter[str]:
+def synthesise(folder: Path, out: Path, seed: int, on_note: Callable[[str], None]) -> Counter[str]:
     """Make pairs from every image below `folder`."""
-    return write_pairs({name: partial(read_image, folder / name) for name in list_files(folder)}, out, seed)
+    files = list_files(folder)
+    if others := [name for name in files if name.suffix.lower() not in IMAGE_SUFFIXES]:
+        on_note(f"Passing over {counted(len(others), 'file')} of other kinds: {listing(others)}")
+    frames = {name: partial(read_image, folder / name) for name in files if name.suffix.lower() in IMAGE_SUFFIXES}
+    return write_pairs(frames, out, seed)

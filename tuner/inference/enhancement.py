@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tuner.data.images import SUFFIXES, Pixels, list_files, read_image, write_image
+from tuner.data.images import Pixels, list_files, read_image, write_image
+from tuner.data.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_side_of_pairs
 from tuner.errors import InputError, RunError, cannot, counted, listing
 from tuner.extras import require_extra
+from tuner.files import file_digest
 from tuner.inference.model import Model
 from tuner.pipeline import threaded_map
-
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".ts", ".mts", ".m2ts"}
-)
 
 Move = tuple[Path, Path]
 
@@ -36,6 +34,10 @@ def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Plan:
     existing = [path for _, path in moves if path.exists()]
     if clashes := [path for path in existing if _identity(path) in inputs]:
         raise InputError(f"The output would overwrite its input: {listing(clashes, 3)}. Choose another place.")
+    if in_data := _in_a_data_set(existing):
+        raise InputError(
+            f"The output would overwrite frames of a data set: {listing(in_data, 3)}. Choose another place."
+        )
     if existing and not overwrite:
         raise InputError(
             f"{counted(len(existing), 'output')} would be replaced: {listing(existing, 3)}. Add --overwrite."
@@ -50,6 +52,16 @@ def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Plan:
     return Plan(images, videos, len(images) + sum(counts) if all(counts) else None, skipped)
 
 
+def _in_a_data_set(paths: list[Path]) -> list[Path]:
+    """The files that lie in a layout of pairs, or that a command has read as pairs."""
+    if not paths:
+        return []
+    from tuner.data.store import stored_digests
+
+    sides, known = set(filter(is_side_of_pairs, {path.parent for path in paths})), stored_digests()
+    return [path for path in paths if path.parent in sides or (known and path.is_file() and file_digest(path) in known)]
+
+
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
@@ -62,8 +74,8 @@ def _is_video(path: Path) -> bool:
 def _folder_moves(source: Path, target: Path) -> tuple[list[Move], list[Path]]:
     if target.is_file():
         raise InputError(f"{source} is a folder, so the output must be one too, but {target} is a file.")
-    everything = list_files(source, None)
-    if not (names := [name for name in everything if name.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES]):
+    everything = list_files(source)
+    if not (names := [name for name in everything if name.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES]):
         raise InputError(f"{source} holds no images or videos.")
     return [(source / name, target / name) for name in names], sorted(set(everything) - set(names))
 
@@ -73,7 +85,7 @@ def _file_move(source: Path, target: Path) -> Move:
         raise InputError(f"{source}: no such file or folder.")
     if target.is_dir() or not target.suffix:
         target /= source.name
-    if target.suffix.lower() not in (kinds := VIDEO_SUFFIXES if _is_video(source) else SUFFIXES):
+    if target.suffix.lower() not in (kinds := VIDEO_SUFFIXES if _is_video(source) else IMAGE_SUFFIXES):
         raise InputError(f"{target}: the output's name should end in one of {', '.join(sorted(kinds))}.")
     return source, target
 

@@ -1,17 +1,22 @@
 """Scoring a model on a split, image by image."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset, read_dataset, with_three_splits
 from tuner.data.images import Pixels
+from tuner.data.likeness import look_like_any
 from tuner.data.pair import Split, faults_of
 from tuner.errors import InputError, counted
 from tuner.inference.model import Model, load_model
 from tuner.model.folder import mean_scores, read_card, read_seen
+from tuner.model.hardware import Hardware
 from tuner.model.scores import score_images
 
 
@@ -37,6 +42,16 @@ def score_model(
     return scores
 
 
+def score_within_memory(
+    model_on: Callable[[Hardware], Model], hardware: Hardware, dataset: Dataset, subset: str, *, in_full: bool = True
+) -> dict[str, dict[str, list[float]]]:
+    """Test scores, from the CPU if even one frame does not fit beside a training on the GPU."""
+    with suppress(torch.OutOfMemoryError):
+        return score_model(model_on(hardware), dataset, subset, "test", in_full=in_full)
+    on_cpu = replace(hardware, device=torch.device("cpu"), precision="float32")
+    return score_model(model_on(on_cpu), dataset, subset, "test", in_full=in_full)
+
+
 def evaluate_model(
     folder: Path, data: Path, split: Split, subset: Subset | None, on_note: Callable[[str], None]
 ) -> dict[str, Any]:
@@ -47,7 +62,9 @@ def evaluate_model(
     except InputError:
         is_own = False
     dataset = (
-        whole.with_extra_validation(model.recipe.data.extra_validation) if is_own else _foreign(dataset, folder, split)
+        whole.with_extra_validation(model.recipe.data.extra_validation)
+        if is_own
+        else _foreign(dataset, read_seen(folder, card), split)
     )
     for note in dataset.notes:
         on_note(note)
@@ -57,12 +74,21 @@ def evaluate_model(
     return mean_scores(score_model(model, dataset, subset, split))
 
 
-def _foreign(dataset: Dataset, model: Path, split: Split) -> Dataset:
+def _foreign(dataset: Dataset, seen: list[list[str]], split: Split) -> Dataset:
     """Other data than the model's own: all of it if it names no splits. A test leaves out what the model has seen."""
-    pairs = [pair if dataset.names_splits else replace(pair, split=split) for pair in dataset.pairs]
-    pairs, seen = [pair for pair in pairs if pair.split == split], read_seen(model) if split == "test" else set()
-    fresh = tuple(pair for pair in pairs if pair.target_digest not in seen)
-    left_out = [f"Left out {counted(len(pairs) - len(fresh), 'pair')} that the model saw in training."] * (
-        len(fresh) < len(pairs)
-    )
-    return replace(dataset, pairs=fresh, notes=(*dataset.notes, *left_out))
+    digests, looks = {digest for digest, *_ in seen}, [look for _, *known in seen for look in known]
+    # This is the model's own data, but the splits that were taken from it then are not those that today's rules take.
+    has_all_seen = digests <= dataset.files.keys()
+    is_named = any(pair.split == split for pair in dataset.pairs) and dataset.names_splits
+    if has_all_seen and not is_named and split != "test":
+        raise InputError(f"{dataset.source} names no {split} split, and the one that the model had cannot be told.")
+    takes_all = not dataset.names_splits or (has_all_seen and not is_named)
+    pairs = [replace(pair, split=split) for pair in dataset.pairs if takes_all or pair.split == split]
+    if split != "test":
+        return replace(dataset, pairs=tuple(pairs))
+    is_familiar = look_like_any([pair.look for pair in pairs], looks)
+    fresh = [pair for pair, familiar in zip(pairs, is_familiar) if not familiar and pair.target_digest not in digests]
+    notes = list(dataset.notes)
+    if len(fresh) < len(pairs):
+        notes.append(f"Left out {counted(len(pairs) - len(fresh), 'pair')} that the model saw in training.")
+    return replace(dataset, pairs=tuple(fresh), notes=tuple(notes))

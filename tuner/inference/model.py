@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from tuner.config.recipe import Recipe
 from tuner.data.images import MAX_PIXELS, Pixels
 from tuner.errors import InputError
-from tuner.model.folder import read_card, read_recipe, read_weights
+from tuner.model.folder import read_card, read_verified_recipe, read_weights
 from tuner.model.hardware import Hardware
 from tuner.model.networks import build_generator
 from tuner.model.pixels import to_bytes, to_float
@@ -53,12 +54,18 @@ class Model:
             at_once = max(1, _PIXELS_IN_FLIGHT // (height * width))
             if self.hardware.is_gpu:
                 while batch := list(itertools.islice(alike, min(at_once, 16))):
-                    yield from self._correct(batch)
+                    yield from self._correct_in_parts(batch)
             elif at_once == 1:
                 yield from map(self, alike)
             else:
                 window = min(at_once, 2 * self.hardware.threads)
                 yield from map_on(self.hardware.pool, lambda image: self._correct([image])[0], alike, window)
+
+    def _correct_in_parts(self, images: list[Pixels]) -> list[Pixels]:
+        with suppress(torch.OutOfMemoryError) if len(images) > 1 else nullcontext():
+            return self._correct(images)
+        half = len(images) // 2
+        return self._correct_in_parts(images[:half]) + self._correct_in_parts(images[half:])
 
     def _correct(self, images: list[Pixels]) -> list[Pixels]:
         with torch.inference_mode():
@@ -70,4 +77,4 @@ def load_model(folder: str | Path, hardware: Hardware | None = None) -> Model:
     """Open a champion's folder, or the output of `train`. No code from the folder is run."""
     folder = Path(folder)
     card = read_card(folder)
-    return Model(read_recipe(folder), read_weights(folder, card), hardware or Hardware.detect())
+    return Model(read_verified_recipe(folder, card), read_weights(folder, card), hardware or Hardware.detect())

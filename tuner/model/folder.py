@@ -1,22 +1,24 @@
 """A model folder: weights, the recipe that trained them, and what is known about them. It needs no torch."""
 
 import json
+import shlex
 import statistics
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tuner.config.recipe import Recipe
-from tuner.config.recipe_file import load_recipe
 from tuner.config.schema import Subset
 from tuner.config.timeline import unused_settings
+from tuner.config.yaml_text import parse_yaml, read_yaml, values_digest
 from tuner.errors import InputError, listing
-from tuner.files import digest, write_file
+from tuner.files import digest, write_files
 from tuner.formats import FORMAT, require_known_format
 
 CARD, WEIGHTS, RECIPE, SCORES = "model.json", "model.safetensors", "recipe.yaml", "scores.json"
 HISTORY, SEEN = "training.json", "seen.txt"
+MODEL_FILES = (WEIGHTS, RECIPE, SEEN, SCORES, CARD)
 _VISIBLE_CHANGE = 3.0
 
 ImageScores = Mapping[str, Mapping[str, list[float]]]
@@ -38,6 +40,8 @@ class Card:
     provisional: bool = False
     notes: list[str] = field(default_factory=list)
     verdict: dict[str, Any] | None = None
+    checksums: dict[str, str] = field(default_factory=dict)
+    """Of the recipe, the scores and the frames seen, by file name. Formats 1 and 2 have none."""
     format: int = FORMAT
 
 
@@ -52,8 +56,16 @@ class SavedModel:
 
     @classmethod
     def read(cls, folder: Path) -> "SavedModel":
-        card, scores = read_card(folder), folder / SCORES
-        return cls(folder, card, read_recipe(folder), json.loads(scores.read_bytes()) if scores.is_file() else None)
+        """Read a model folder, and check that it is whole."""
+        card = read_card(folder)
+        try:
+            read_weights(folder, card)
+            read_seen(folder, card)
+            return cls(folder, card, read_verified_recipe(folder, card), _read_scores(folder, card))
+        except InputError:
+            if read_card(folder) == card:
+                raise
+            return cls.read(folder)  # A running sweep has just promoted another.
 
     def to_json(self) -> dict[str, Any]:
         card = self.card
@@ -70,8 +82,19 @@ class SavedModel:
         }
 
 
+def _damaged(path: Path, how: str = "damaged") -> InputError:
+    folder = path.absolute().parent
+    remedy = "Restore it from a copy, or run the same `tuner train` again."
+    if folder.parent.name == "champions":
+        remedy = f"To restore it: tuner resume {shlex.quote(str(folder.parents[1]))}"
+    return InputError(f"{path} is {how if path.exists() else 'missing'}. {remedy}")
+
+
 def read_card(folder: Path) -> Card:
+    """Read what a model folder says about its weights."""
     if not (folder / CARD).is_file():
+        if (folder / WEIGHTS).exists() or folder.parent.name == "champions":
+            raise _damaged(folder / CARD)
         inside = sorted(path.parent for path in folder.glob(f"champions/*/{CARD}"))
         advice = f" Its models are {listing(inside)}." if inside else ""
         raise InputError(f"{folder} is not a model folder: it has no {CARD}.{advice}")
@@ -79,40 +102,69 @@ def read_card(folder: Path) -> Card:
         content = json.loads((folder / CARD).read_bytes())
         require_known_format(content.get("format"), folder / CARD)
         return Card(**content)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{folder / CARD} is damaged: {error}") from None
+    except (ValueError, TypeError, AttributeError, FileNotFoundError):
+        raise _damaged(folder / CARD) from None
 
 
-def read_recipe(folder: Path) -> Recipe:
-    return load_recipe(folder / RECIPE)
+def read_verified_recipe(folder: Path, card: Card) -> Recipe:
+    """The recipe that trained the weights. One that was cut short or edited is refused."""
+    try:
+        content = read_yaml(folder / RECIPE)
+        recipe = Recipe.checked(content, folder / RECIPE)
+    except InputError:
+        raise _damaged(folder / RECIPE) from None
+    # Without a checksum, only the absence of the last key shows a cut.
+    if "early_stopping" not in content or card.checksums.get(RECIPE) not in (None, values_digest(content)):
+        raise _damaged(folder / RECIPE, "not the recipe that trained these weights: it was edited or damaged")
+    return recipe
 
 
-def read_seen(folder: Path) -> set[str]:
-    """The checksums of the targets that the model was trained or chosen on."""
-    return set((folder / SEEN).read_text().split()) if (folder / SEEN).is_file() else set()
+def _verified(path: Path, checksum: str | None) -> bytes:
+    content = path.read_bytes() if path.is_file() else b""
+    if not content or checksum not in (None, digest(content)):
+        raise _damaged(path)
+    return content
+
+
+def read_seen(folder: Path, card: Card) -> list[list[str]]:
+    """For each target that the model was trained or chosen on: its checksum, and its look if that is known."""
+    lines = _verified(folder / SEEN, card.checksums.get(SEEN)).decode(errors="replace").splitlines()
+    return [line.split() for line in lines if line.strip()]
+
+
+def _read_scores(folder: Path, card: Card) -> dict[str, Any] | None:
+    if card.provisional and not (folder / SCORES).exists():
+        return None
+    try:
+        return dict(json.loads(_verified(folder / SCORES, card.checksums.get(SCORES))))
+    except (ValueError, TypeError):
+        raise _damaged(folder / SCORES) from None
 
 
 def read_weights(folder: Path, card: Card) -> bytes:
-    if not (folder / WEIGHTS).is_file() or digest(content := (folder / WEIGHTS).read_bytes()) != card.weights_digest:
-        raise InputError(f"{folder / WEIGHTS} is missing or damaged.")
-    return content
+    """The content of the weights' file, if it is the one that the card describes."""
+    return _verified(folder / WEIGHTS, card.weights_digest)
 
 
 def write_model(
     folder: Path, card: Card, recipe: Recipe, weights: bytes, scores: ImageScores | None, seen: Iterable[str]
 ) -> None:
-    """The card is written last, so a folder that has one is whole."""
+    """Write a model's own files, and leave any others in the folder as they are. The card is placed last."""
     header = [
         f"Trained on the {card.subset} subset. Validation SSIM {card.validation_ssim:.5f} at epoch {card.best_epoch}.",
         *(["Provisional: its study had not finished."] if card.provisional else []),
         *filter(None, [unused_settings(recipe, card.best_epoch)]),
     ]
-    write_file(folder / WEIGHTS, weights)
-    write_file(folder / RECIPE, "".join(f"# {line}\n" for line in header) + recipe.to_yaml())
-    write_file(folder / SEEN, "\n".join(seen))
+    texts = {SEEN: "\n".join(seen)}
     if scores:
-        write_file(folder / SCORES, json.dumps(mean_scores(scores), indent=2) + "\n")
-    write_file(folder / CARD, json.dumps(asdict(card), indent=2) + "\n")
+        texts[SCORES] = json.dumps(mean_scores(scores), indent=2) + "\n"
+    checksums = {name: digest(text.encode()) for name, text in texts.items()}
+    texts[RECIPE] = "".join(f"# {line}\n" for line in header) + recipe.to_yaml()
+    checksums[RECIPE] = values_digest(parse_yaml(texts[RECIPE], RECIPE))
+    texts[CARD] = json.dumps(asdict(replace(card, checksums=checksums)), indent=2) + "\n"
+    if not scores:
+        (folder / SCORES).unlink(missing_ok=True)
+    write_files(folder, {WEIGHTS: weights} | {name: text.encode() for name, text in texts.items()})
 
 
 def mean_scores(scores: ImageScores) -> dict[str, Any]:

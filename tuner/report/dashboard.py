@@ -1,8 +1,10 @@
-"""Serving a sweep through optuna-dashboard, on loopback, with no way to write to its journal."""
+"""Serving a sweep through optuna-dashboard, on loopback and behind a token, with no way to write to its journal."""
 
+import secrets
 from collections.abc import Callable, Iterable
 from socketserver import ThreadingMixIn
 from typing import Any
+from urllib.parse import parse_qs
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import WSGIApplication
 
@@ -23,23 +25,37 @@ class _Quiet(WSGIRequestHandler):
         pass
 
 
+def _has_token(environ: dict[str, Any], cookie: str, token: str) -> bool:
+    """The address has it at first, and the browser's cookie from then on."""
+    cookies = (each.strip().partition("=") for each in environ.get("HTTP_COOKIE", "").split(";"))
+    offered = parse_qs(environ.get("QUERY_STRING", "")).get("token", [])
+    offered += [value for name, _, value in cookies if name == cookie]
+    return any(secrets.compare_digest(each.encode(), token.encode()) for each in offered)
+
+
 def serve_dashboard(folder: SweepFolder, port: int, on_ready: Callable[[str], None]) -> None:
     require_extra("dashboard", "optuna_dashboard")
     import optuna_dashboard
 
     dashboard: WSGIApplication = optuna_dashboard.wsgi(read_only_storage(folder))
+    # A host's cookies are shared between its ports, so each dashboard has a name of its own.
+    token, cookie = secrets.token_hex(24), f"tuner-{secrets.token_hex(4)}"
 
     def guarded(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         # Checking the name keeps out a web page that points its own domain at 127.0.0.1.
-        if environ["REQUEST_METHOD"] in ("GET", "HEAD") and environ.get("HTTP_HOST", "").split(":")[0] in _LOCAL_NAMES:
-            return dashboard(environ, start_response)
+        is_local = environ.get("HTTP_HOST", "").split(":")[0] in _LOCAL_NAMES
+        if environ["REQUEST_METHOD"] in ("GET", "HEAD") and is_local and _has_token(environ, cookie, token):
+            remember = "Set-Cookie", f"{cookie}={token}; Path=/; HttpOnly; SameSite=Strict"
+            return dashboard(
+                environ, lambda status, headers, *rest: start_response(status, [*headers, remember], *rest)
+            )
         start_response("403 Forbidden", [("Content-Type", "application/json")])
-        return [b'{"reason": "This dashboard is read-only, and answers only as localhost."}']
+        return [b'{"reason": "This dashboard is read-only, and answers only at the address that it printed."}']
 
     try:
         server = make_server("127.0.0.1", port, guarded, _Server, _Quiet)
     except OSError as error:
         raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
     with server:
-        on_ready(f"http://127.0.0.1:{server.server_port}/")
+        on_ready(f"http://127.0.0.1:{server.server_port}/?token={token}")
         server.serve_forever()

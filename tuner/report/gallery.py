@@ -2,11 +2,12 @@
 
 import base64
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from PIL import Image
 
-from tuner.data.dataset import recorded_pairs
+from tuner.data.dataset import folder_of
 from tuner.data.images import Pixels, read_image
 from tuner.errors import InputError
 from tuner.files import file_digest
@@ -14,11 +15,16 @@ from tuner.inference.model import load_model
 from tuner.results.folder import SweepFolder
 from tuner.search.events import TestScores
 
-_SIDE = 384
+_EMBEDDED_SIDE = 384
+
+Placer = Callable[[str, Pixels], str]
+"""Given a name for a picture and its pixels, returns the address under which the page finds it."""
 
 
 @dataclass(frozen=True)
 class Example:
+    """One test frame. `pictures` holds a label and an address for each of its three forms."""
+
     kind: str
     fault: str
     name: str
@@ -27,10 +33,10 @@ class Example:
     pictures: list[tuple[str, str]]
 
 
-def examples(folder: SweepFolder, subset: str, scores: TestScores) -> list[Example]:
+def examples(folder: SweepFolder, subset: str, scores: TestScores, place: Placer) -> list[Example]:
     """Raises `InputError` if the frames are not where the sweep left them."""
-    model, pairs, found = load_model(folder.champion(subset)), recorded_pairs(folder.pairs.read_text()), []
-    root = folder.data.parent if folder.data.is_file() else folder.data
+    model, pairs, root = load_model(folder.champion(subset)), folder.read_record().pairs, folder_of(folder.data)
+    found: list[Example] = []
     for fault, of in scores.items():
         test = [pair for pair in pairs if (pair.fault, pair.split) == (fault, "test")]
         order, each = sorted(range(len(test)), key=of["ssim"].__getitem__), 2 // len(scores)
@@ -40,17 +46,17 @@ def examples(folder: SweepFolder, subset: str, scores: TestScores) -> list[Examp
             for name, digest in ((pair.input, pair.input_digest), (pair.target, pair.target_digest)):
                 if not (root / name).is_file() or file_digest(root / name) != digest:
                     raise InputError(f"The frames are not shown, because the data is no longer at {folder.data}.")
-            source, target = read_image(root / pair.input), read_image(root / pair.target)
-            pictures = [
-                (label, _picture(p)) for label, p in (("input", source), ("output", model(source)), ("target", target))
-            ]
+            source = read_image(root / pair.input)
+            forms = {"input": source, "output": model(source), "target": read_image(root / pair.target)}
+            pictures = [(label, place(f"{subset}-{len(found) + 1}-{label}", form)) for label, form in forms.items()]
             ssim, psnr = ((of[f"input.{measure}"][index], of[measure][index]) for measure in ("ssim", "psnr"))
             found.append(Example(kind, fault, pair.input, ssim, psnr, pictures))
     return found
 
 
-def _picture(pixels: Pixels) -> str:
+def embedded(pixels: Pixels) -> str:
+    """An address that holds the picture itself."""
     image, file = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((_SIDE, _SIDE))
+    image.thumbnail((_EMBEDDED_SIDE, _EMBEDDED_SIDE))
     image.save(file, "JPEG", quality=90, subsampling=0)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -19,11 +19,11 @@ from tuner.results.champions import read_champions
 from tuner.results.comparison import compare
 from tuner.results.folder import SweepFolder
 from tuner.results.journal import read_state
-from tuner.results.status import current_activity, status_of
+from tuner.results.status import champion_problems, current_activity, status_of
 from tuner.search.state import State, Study
 
 if TYPE_CHECKING:
-    from tuner.report.gallery import Example
+    from tuner.report.gallery import Example, Placer
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,18 @@ class Section:
     warnings: list[str]
 
 
-def report_page(folder: SweepFolder, *, images: bool = True, ended: State | None = None) -> str:
-    """`ended` is the state of a sweep whose driver is just leaving, and so must not be shown as running."""
+def report_page(folder: SweepFolder, place: "Placer | None", *, embeds: bool, ended: State | None = None) -> str:
+    """The page. Without `place` it has no frames and no file names.
+
+    `ended` is the state of a sweep whose driver is just leaving, and so must not be shown as running.
+    """
     activity = None if ended else current_activity(folder)
-    state, champions = ended or read_state(folder), read_champions(folder)
+    state = ended or read_state(folder)
+    if activity is None and not ended and (problems := champion_problems(folder, state)):
+        raise InputError(next(iter(problems.values())))
+    champions = read_champions(folder)
+    if place:
+        folder.read_record()
     rows = tables.trial_rows(folder, state, activity, None, finals=True)
     failures = defaultdict(list)
     for row in rows:
@@ -57,22 +65,24 @@ def report_page(folder: SweepFolder, *, images: bool = True, ended: State | None
         manifest=folder.manifest,
         status=status_of(state, activity),
         comparison=compare(state),
-        sections=[_section(folder, study, champions.get(name), images) for name, study in state.studies.items()],
+        sections=[_section(folder, study, champions.get(name), place) for name, study in state.studies.items()],
         columns=[c for c in tables.columns_of(rows) if c != "failure" and any(r.get(c) is not None for r in rows)],
         rows=rows,
         failures=failures,
-        images=images,
+        images=place is not None,
+        embeds=embeds,
         enough_trials=ENOUGH_TRIALS,
         now=f"{datetime.now():%Y-%m-%d %H:%M}",
     )
 
 
-def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, images: bool) -> Section:
-    best, search = curves.best_trial(study), folder.space.search
+def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer | None") -> Section:
+    best = curves.best_trial(study)
+    search = {key: folder.space.search[key] for key in study.problem.dimensions}
     return Section(
         name=study.name,
         champion=champion,
-        examples=_examples(folder, study, champion) if images else [],
+        examples=_examples(folder, study, champion, place) if place else [],
         curves=curves.learning_curves(study),
         cost=curves.score_against_cost(study),
         influences=influences(study, search, best),
@@ -80,7 +90,7 @@ def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, ima
     )
 
 
-def _examples(folder: SweepFolder, study: Study, champion: SavedModel | None) -> "list[Example] | str":
+def _examples(folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer") -> "list[Example] | str":
     number = champion and (champion.card.rerun or champion.card.trial)
     trial = next((trial for trial in study.champions if trial.number == number), None)
     if trial is None or trial.test is None:
@@ -88,6 +98,6 @@ def _examples(folder: SweepFolder, study: Study, champion: SavedModel | None) ->
     from tuner.report.gallery import examples
 
     try:
-        return examples(folder, study.name, trial.test.scores)
+        return examples(folder, study.name, trial.test.scores, place)
     except InputError as error:
         return str(error)

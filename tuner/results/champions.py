@@ -1,18 +1,38 @@
 """Reading the promoted models. This needs neither the journal nor Optuna."""
 
+import shlex
+
 from tuner.errors import InputError
-from tuner.model.folder import CARD, RECIPE, SavedModel
+from tuner.lease import live_holder
+from tuner.model.folder import CARD, RECIPE, WEIGHTS, SavedModel, read_card, read_verified_recipe
 from tuner.results.folder import SweepFolder
 
 
 def read_champions(folder: SweepFolder) -> dict[str, SavedModel]:
-    models = {str(subset): folder.champion(subset) for subset in folder.space.studies}
-    return {subset: SavedModel.read(model) for subset, model in models.items() if (model / CARD).exists()}
+    """The champions that there are. One that is damaged is refused."""
+    return {str(s): SavedModel.read(folder.champion(s)) for s in folder.space.studies if _has_champion(folder, s)}
+
+
+def _has_champion(folder: SweepFolder, subset: str) -> bool:
+    """A driver that is just writing its first champion has weights there, and no card yet."""
+    model = folder.champion(subset)
+    return (model / CARD).exists() or ((model / WEIGHTS).exists() and not live_holder(folder.path))
+
+
+def absence(folder: SweepFolder, subset: str) -> str:
+    """Why a study has no champion, and what to do."""
+    if live_holder(folder.path):
+        return f"The {subset} study has no champion yet."
+    resume = f"tuner resume {shlex.quote(str(folder.path))}"
+    return f"The {subset} study has no champion's folder. This restores it, or trains on until there is one: {resume}"
 
 
 def exported_recipe(folder: SweepFolder, subset: str) -> str:
+    """The text of the recipe that trained a champion."""
     if subset not in folder.space.studies:
         raise InputError(f"{folder.path} has no {subset} study. It has {', '.join(folder.space.studies)}.")
-    if not (folder.champion(subset) / CARD).exists():
-        raise InputError(f"The {subset} study of {folder.path} has no champion yet.")
-    return (folder.champion(subset) / RECIPE).read_text(encoding="utf-8")
+    if not _has_champion(folder, subset):
+        raise InputError(absence(folder, subset))
+    model = folder.champion(subset)
+    read_verified_recipe(model, read_card(model))
+    return (model / RECIPE).read_text(encoding="utf-8")

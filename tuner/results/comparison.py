@@ -10,11 +10,14 @@ from tuner.search.state import State, Study, Trial
 @dataclass
 class Row:
     label: str
-    scores: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """PSNR and SSIM for each fault, as means over the images and over the fresh seeds."""
+    scores: dict[str, tuple[float, float, int]] = field(default_factory=dict)
+    """For each fault: PSNR, SSIM, and the number of trainings that they are the mean of."""
 
     def text(self, fault: str) -> str:
-        return "{:.3f} / {:.4f}".format(*self.scores[fault]) if fault in self.scores else "-"
+        if fault not in self.scores:
+            return "-"
+        psnr, ssim, seeds = self.scores[fault]
+        return f"{psnr:.3f} / {ssim:.4f}" + (f" (mean of {seeds} seeds)" if seeds > 1 else "")
 
 
 @dataclass(frozen=True)
@@ -41,19 +44,25 @@ def compare(state: State) -> Comparison:
 def _entries(study: Study) -> dict[str, list[Trial]]:
     if study.problem.fixed:
         by_name = {trial.birth.name: trial for trial in study.having("fixed")}
-        return {name: [by_name[name]] for name in study.problem.fixed if name in by_name}
+        return {name: _scored_runs(study, by_name[name]) for name in study.problem.fixed if name in by_name}
     named = {"reference": study.trials[0], "champion": finals.winner(study)}
-    return {name: finals.runs_of(study, trial) for name, trial in named.items() if trial}
+    return {name: _scored_runs(study, trial) for name, trial in named.items() if trial}
 
 
-def _means(runs: list[Trial], prefix: str) -> dict[str, tuple[float, float]]:
+def _scored_runs(study: Study, trial: Trial) -> list[Trial]:
+    """Only the champion's and the reference's fresh seeds are scored."""
+    runs = finals.runs_of(study, trial)
+    return runs if all(run.test for run in runs) else [trial]
+
+
+def _means(runs: list[Trial], prefix: str) -> dict[str, tuple[float, float, int]]:
     tests = [run.test.scores for run in runs if run.test]
 
     def mean(fault: str, measure: str) -> float:
         return statistics.fmean(value for test in tests for value in test[fault].get(prefix + measure, ()))
 
     return {
-        fault: (mean(fault, "psnr"), mean(fault, "ssim"))
+        fault: (mean(fault, "psnr"), mean(fault, "ssim"), len(tests))
         for test in tests[:1]
         for fault in test
         if prefix + "ssim" in test[fault]

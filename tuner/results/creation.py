@@ -2,17 +2,20 @@
 
 import platform
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
 
 from tuner import __version__
+from tuner.config.effects import idle_dimensions
 from tuner.config.schema import Subset
 from tuner.config.space import Space
-from tuner.data.dataset import Dataset, describe_changes, load_dataset, recorded_pairs
+from tuner.data.dataset import RULES, Dataset, load_dataset
 from tuner.data.pair import SPLITS
+from tuner.data.record import Record, describe_changes, not_the_same, with_recorded_splits
 from tuner.errors import InputError
 from tuner.files import SLURM_FOLDER, require_unused, write_file
 from tuner.formats import FORMAT
@@ -61,6 +64,16 @@ def with_subsets(space: Space, dataset: Dataset, subsets: Sequence[Subset] | Non
     return space.model_copy(update={"studies": studies})
 
 
+def check_effects(space: Space, on_note: Callable[[str], None]) -> None:
+    """Say which settings a study does not search, and refuse one that none of the chosen studies can."""
+    idle = {subset: idle_dimensions(space.search, study.base) for subset, study in space.studies.items()}
+    for subset, causes in idle.items():
+        for key, cause in causes.items():
+            if all(key in others for others in idle.values()):
+                raise InputError(f"{key} is searched, but can have no effect in the {subset} study, because {cause}.")
+            on_note(f"The {subset} study does not search {key}, because {cause}.")
+
+
 def planned_folder(out: Path, space: Space, dataset: Dataset, data: Path) -> SweepFolder:
     """The sweep as it would begin. Nothing is written."""
     sizes: dict[str, dict[str, float]] = {}
@@ -73,7 +86,9 @@ def planned_folder(out: Path, space: Space, dataset: Dataset, data: Path) -> Swe
         format=FORMAT,
         created=datetime.now().astimezone().isoformat(timespec="seconds"),
         versions={"endo-tuner": __version__, "python": platform.python_version(), **libraries},
-        data=DataRecord(path=_place(data, out), fingerprint=dataset.fingerprint, sizes=sizes, notes=dataset.notes),
+        data=DataRecord(
+            path=_place(data, out), fingerprint=dataset.fingerprint, sizes=sizes, notes=dataset.notes, rules=RULES
+        ),
         space=space,
     )
     return SweepFolder(out.absolute(), manifest)
@@ -81,7 +96,7 @@ def planned_folder(out: Path, space: Space, dataset: Dataset, data: Path) -> Swe
 
 def write_folder(folder: SweepFolder, dataset: Dataset) -> None:
     """The manifest comes last: it is what makes the folder a sweep."""
-    write_file(folder.pairs, dataset.to_json())
+    write_file(folder.pairs, Record(dataset.pairs, dataset.files).to_json())
     folder.write_manifest()
     (folder.path / RESERVED).unlink(missing_ok=True)
 
@@ -90,13 +105,29 @@ def same_data(folder: SweepFolder, data: Path | None) -> tuple[SweepFolder, Data
     """The sweep's data, at its recorded place or a new one, and the folder as it is with that place."""
     if data is None and not folder.data.exists():
         raise InputError(f"The sweep's data is no longer at {folder.data}. Give its new place with --data.")
-    dataset = load_dataset(data or folder.data)
-    if dataset.fingerprint != folder.manifest.data.fingerprint:
-        changes = describe_changes(recorded_pairs(folder.pairs.read_text()), dataset.pairs)
-        raise InputError(f"{data or folder.data} is not the data that this sweep began with. {changes}")
+    dataset = _own_data(folder, data or folder.data)
     record = folder.manifest.data.model_copy(update={"path": _place(data or folder.data, folder.path)})
     manifest = folder.manifest.model_copy(update={"data": record, "format": FORMAT})
     return replace(folder, manifest=manifest), dataset
+
+
+def _own_data(folder: SweepFolder, data: Path) -> Dataset:
+    rules, record = folder.manifest.data.rules, None
+    with suppress(InputError):
+        record = folder.read_record()
+    if record and rules != RULES:
+        return with_recorded_splits(data, record, rules)
+    dataset = load_dataset(data)
+    if dataset.fingerprint == folder.manifest.data.fingerprint:
+        if record:  # A manifest's groups may have been edited, and the sweep keeps those that it began with.
+            families = {pair.content: pair.family for pair in record.pairs}
+            dataset = replace(dataset, pairs=tuple(replace(p, family=families[p.content]) for p in dataset.pairs))
+        return replace(dataset, rules=rules)
+    if record is None:
+        raise InputError(
+            f"{folder.pairs} is missing or damaged, and {data} gives other splits. Restore it from a copy."
+        )
+    raise InputError(not_the_same(data, describe_changes(record.pairs, dataset.pairs)))
 
 
 def _place(data: Path, out: Path) -> str:

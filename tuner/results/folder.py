@@ -1,32 +1,48 @@
 """The sweep folder: where things are, and what was settled when the sweep began."""
 
+import itertools
+import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import SkipValidation
 
 from tuner.config.recipe import Recipe, Settings
 from tuner.config.schema import Schema
 from tuner.config.space import Space
-from tuner.config.yaml_text import dump_yaml, read_yaml
+from tuner.config.yaml_text import dump_yaml, parse_yaml, read_yaml, values_digest
+from tuner.data.pair import fingerprint
 from tuner.errors import InputError
 from tuner.files import write_file
 from tuner.formats import require_known_format
 
-MANIFEST = "sweep.yaml"
+if TYPE_CHECKING:
+    from tuner.data.record import Record
+
+MANIFEST, PAIRS, JOURNAL, REPORT = "sweep.yaml", "pairs.json", "journal.log", "report.html"
 RESERVED = ".reserved"
 """Marks a folder in which a sweep is about to start."""
+_FORMAT_WITH_CHECKSUM = 3
 
 
 def is_waiting(path: Path) -> bool:
     return (path / RESERVED).exists() and not (path / MANIFEST).exists()
 
 
+FileText = Annotated[str, SkipValidation]
+"""It may hold a file name that is not UTF-8, which pydantic would refuse."""
+
+
 class DataRecord(Schema):
-    path: str
+    path: FileText
     """Relative if it is inside the sweep folder."""
     fingerprint: str
     sizes: dict[str, dict[str, float]]
-    notes: tuple[str, ...]
+    notes: tuple[FileText, ...]
+    rules: int = 1
+    """The version of the rules that found its pairs and took its splits."""
 
 
 class Manifest(Schema):
@@ -35,6 +51,27 @@ class Manifest(Schema):
     versions: dict[str, str]
     data: DataRecord
     space: Space
+    checksum: str | None = None
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """It leaves out what changes no result, and so may be edited: the data's place and the cap on checkpoints."""
+    data = {key: value for key, value in content["data"].items() if key not in ("path", "notes")}
+    space = {key: value for key, value in content["space"].items() if key != "checkpoint_cap_gb"}
+    return values_digest([data, space])
+
+
+def _restoring(path: Path) -> str:
+    original = path / "logs" / MANIFEST
+    return f"Copy {original} over it, which is the original." if original.is_file() else "Restore it as it was."
+
+
+def edit_remedy(path: Path) -> str:
+    """What to do about an edited manifest, and how to change a sweep instead."""
+    return (
+        f"{_restoring(path)} For more trials or budget, use --trials or --budget with tuner resume "
+        f"{shlex.quote(str(path))}. For other settings, start a new sweep."
+    )
 
 
 @dataclass(frozen=True)
@@ -47,13 +84,44 @@ class SweepFolder:
         if is_waiting(path):
             raise InputError(f"The sweep in {path} has not started. If it was launched, see squeue and {path}/slurm.")
         if not (path / MANIFEST).is_file():
-            raise InputError(f"{path} is not a sweep folder: it has no {MANIFEST}.")
-        content = read_yaml(path / MANIFEST)
+            advice = f" {_restoring(path)}" if (path / JOURNAL).exists() else ""
+            raise InputError(f"{path} is not a sweep folder: it has no {MANIFEST}.{advice}")
+        try:
+            content = read_yaml(path / MANIFEST)
+        except InputError as error:
+            raise InputError(f"{error} {_restoring(path)}") from None
         require_known_format(content.get("format"), path / MANIFEST)
-        return cls(path.absolute(), Manifest.checked(content, path / MANIFEST))
+        try:
+            manifest = Manifest.checked(content, path / MANIFEST)
+        except InputError as error:
+            raise InputError(f"{error} {edit_remedy(path)}") from None
+        has_checksum = manifest.checksum is not None or manifest.format >= _FORMAT_WITH_CHECKSUM
+        if has_checksum and manifest.checksum != _checksum(content):
+            raise InputError(
+                f"{path / MANIFEST} was edited or damaged, and no longer says what was trained. {edit_remedy(path)}"
+            )
+        return cls(path.absolute(), manifest)
 
     def write_manifest(self) -> None:
-        write_file(self.path / MANIFEST, dump_yaml(self.manifest.model_dump(mode="json")))
+        """Write the manifest with its checksum, and a copy to restore it from."""
+        content = self.manifest.model_dump()
+        content["space"] = self.space.model_dump(mode="json")
+        content["checksum"] = _checksum(parse_yaml(dump_yaml(content), MANIFEST))
+        for path in (self.logs / MANIFEST, self.path / MANIFEST):
+            write_file(path, dump_yaml(content))
+
+    def read_record(self) -> "Record":
+        """The sweep's pairs and their splits."""
+        from tuner.data.record import Record
+
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            record = Record.from_json(self.pairs.read_bytes())
+            if fingerprint(record.pairs) == self.manifest.data.fingerprint:
+                return record
+        raise InputError(
+            f"{self.pairs} is {'damaged' if self.pairs.exists() else 'missing'}. "
+            f"To restore it from the data: tuner resume {shlex.quote(str(self.path))}"
+        )
 
     @property
     def space(self) -> Space:
@@ -61,15 +129,15 @@ class SweepFolder:
 
     @property
     def data(self) -> Path:
-        return self.path / self.manifest.data.path
+        return self.path / str(self.manifest.data.path)
 
     @property
     def pairs(self) -> Path:
-        return self.path / "pairs.json"
+        return self.path / PAIRS
 
     @property
     def journal(self) -> Path:
-        return self.path / "journal.log"
+        return self.path / JOURNAL
 
     @property
     def checkpoints(self) -> Path:
@@ -81,7 +149,16 @@ class SweepFolder:
 
     @property
     def report(self) -> Path:
-        return self.path / "report.html"
+        return self.path / REPORT
+
+    @property
+    def replaced(self) -> Path:
+        """Where former champions and journals are kept."""
+        return self.path / "replaced"
+
+    def unused_place_aside(self, name: str) -> Path:
+        places = (self.replaced / f"{name}-{number}" for number in itertools.count(1))
+        return next(place for place in places if not place.exists())
 
     def champion(self, subset: str) -> Path:
         return self.path / "champions" / subset

@@ -1,6 +1,11 @@
 """Opening a sweep's Optuna journal, to read beside a running driver or to write as the driver."""
 
+import bisect
+import json
+from collections import deque
+from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import optuna
@@ -11,9 +16,13 @@ from optuna.storages.journal._file import BaseJournalFileLock
 from tuner.errors import InputError, RunError
 from tuner.lease import Lease
 from tuner.results.folder import SweepFolder
+from tuner.results.integrity import journal_remedy, read_evidence, require_whole_journal
 from tuner.results.problems import problems_of
 from tuner.search.ledger import Ledger
 from tuner.search.state import State
+
+_DAMAGE = (ValueError, LookupError, TypeError, AssertionError)
+"""What replaying a journal with a bad line can raise."""
 
 
 class _LeaseLock(BaseJournalFileLock):
@@ -44,27 +53,63 @@ class _Backend(JournalFileBackend):
 
 
 def read_only_storage(folder: SweepFolder) -> BaseStorage:
-    return _storage(folder.journal, None) if folder.journal.exists() else InMemoryStorage()
+    """The journal, for Optuna's own tools."""
+    read_state(folder)
+    return _storage(folder.journal, None)
 
 
 def read_state(folder: SweepFolder) -> State:
-    return _ledger(folder, read_only_storage(folder)).state
+    """The sweep's state. A journal that is damaged, or that lacks work which the folder shows, is refused."""
+    evidence = read_evidence(folder)
+    try:
+        state = _replayed(folder, folder.journal)
+    except _DAMAGE as error:
+        raise InputError(f"{folder.journal} is damaged ({error}). {journal_remedy(folder)}") from None
+    require_whole_journal(folder, state, evidence)
+    return state
+
+
+def readable_part(folder: SweepFolder) -> tuple[bytes, State]:
+    """The longest beginning of the journal that has no fault, and the state that it gives."""
+    lines = folder.journal.read_bytes().splitlines(keepends=True) if folder.journal.exists() else []
+    with NamedTemporaryFile() as file:
+
+        def state_after(count: int) -> State | None:
+            Path(file.name).write_bytes(b"".join(lines[:count]))
+            with suppress(*_DAMAGE):
+                return _replayed(folder, Path(file.name))
+            return None
+
+        count = bisect.bisect_left(range(len(lines) + 1), True, key=lambda count: state_after(count) is None) - 1
+        state = state_after(count)
+    assert state is not None
+    return b"".join(lines[:count]), state
 
 
 def open_ledger(folder: SweepFolder, lease: Lease) -> Ledger:
+    """The journal, to write to as the driver."""
     # Optuna glues the next record onto a torn line, which later makes the whole journal unreadable.
     with folder.journal.open("a+b") as file:
         file.seek(0)
-        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+        for line in deque(file, maxlen=1):
+            if not _is_whole(line):
+                file.truncate(file.tell() - len(line))
     return _ledger(folder, _storage(folder.journal, lease))
+
+
+def _is_whole(line: bytes) -> bool:
+    with suppress(ValueError):
+        return line.endswith(b"\n") and bool(json.loads(line))
+    return False
+
+
+def _replayed(folder: SweepFolder, journal: Path) -> State:
+    return _ledger(folder, _storage(journal, None)).state
 
 
 def _storage(path: Path, lease: Lease | None) -> BaseStorage:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        return JournalStorage(_Backend(str(path), _LeaseLock(lease)))
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{path} is damaged before its last line ({error}). Restore it from a copy.") from None
+    return JournalStorage(_Backend(str(path), _LeaseLock(lease))) if path.exists() else InMemoryStorage()
 
 
 def _ledger(folder: SweepFolder, storage: BaseStorage) -> Ledger:

@@ -6,6 +6,7 @@ from functools import partial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from tuner.config import timeline
+from tuner.config.effects import idle_dimensions
 from tuner.config.recipe import Recipe, value_types
 from tuner.config.schema import Subset
 from tuner.config.space import Dimension, Rungs, Space, StudySpace
@@ -25,14 +26,16 @@ def problems_of(space: Space, sizes: Mapping[str, Mapping[str, float]]) -> dict[
 def _problem(space: Space, subset: Subset, study: StudySpace, sizes: Mapping[str, Mapping[str, float]]) -> Problem:
     base, settings = study.base, study.base.settings()
     pairs, test = (sum(sizes[fault][key] for fault in faults_of(subset)) for key in ("train", "test_megapixels"))
-    reference = {key: settings[key] for key in space.search} | {"early_stopping": None}
+    idle = idle_dimensions(space.search, base)
+    search = {key: dimension for key, dimension in space.search.items() if key not in idle}
+    reference = {key: settings[key] for key in search} | {"early_stopping": None}
     can_be_adversarial = space.search and base.phase2.epochs and (base.adversarial or "loss.delta" in space.search)
     return Problem(
         timeline=partial(_timeline, base, int(pairs)),
         reference=next(iter(study.fixed.values()), reference),
-        dimensions={key: _distribution(key, dimension) for key, dimension in space.search.items()},
+        dimensions={key: _distribution(key, dimension) for key, dimension in search.items()},
         rungs=() if study.fixed else _rungs(space.rungs, base),
-        late=frozenset(key for key in space.search if timeline.first_effect(key) > timeline.Stage.PHASE1),
+        late=frozenset(key for key in search if timeline.first_effect(key) > timeline.Stage.PHASE1),
         fixed=study.fixed,
         without_adversary={"loss.delta": 0.0} if can_be_adversarial else None,
         finalists=space.finals.candidates if space.finals else 1,

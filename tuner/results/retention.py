@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tuner.epoch import Epoch
+from tuner.files import remove_partial_files, sealed_files
 from tuner.search import finals
 from tuner.search.state import State, Study, Trial
 
 
 class Retention:
     def __init__(self, folder: Path, cap: float, state: State) -> None:
-        """Nothing may be running yet, since files that the journal does not name are removed."""
+        """Nothing may be running yet, since checkpoints that the journal does not name are removed."""
         self._folder, self._cap, self._state = folder, cap, state
         folder.mkdir(exist_ok=True)
-        self._sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+        remove_partial_files(folder)
+        self._sizes = {path.name: path.stat().st_size for path in sealed_files(folder)}
         self.prune()
 
     def note(self, epoch: Epoch) -> None:
@@ -46,17 +48,21 @@ class Retention:
 
 
 def _awaits_scores(trial: Trial) -> bool:
-    return not trial.number or trial.birth.role == "final" or (trial.birth.role == "fixed" and not trial.test)
+    is_rerun = trial.birth.role == "final" and not trial.superseded
+    return not trial.number or is_rerun or (trial.birth.role == "fixed" and not trial.test)
 
 
 def _by_promise(study: Study) -> Iterator[tuple[int, Trial]]:
-    alive = [trial for trial in study.trials if trial.history and _may_go_on(trial)]
+    has_reruns_to_come = bool(finals.due_reruns(study))
+    alive = [trial for trial in study.trials if trial.history and _may_go_on(trial, has_reruns_to_come)]
     return enumerate(sorted(alive, key=lambda trial: (-max(trial.position, trial.until), -trial.score)))
 
 
-def _may_go_on(trial: Trial) -> bool:
-    """A trial that failed through no fault of its recipe is revived if the sweep halts and is resumed."""
-    return not trial.failure.diverged if trial.failure else trial.birth.role != "final"
+def _may_go_on(trial: Trial, has_reruns_to_come: bool) -> bool:
+    """Whether the trial, or a fork of it, may train again."""
+    if trial.failure:
+        return trial.can_be_revived
+    return trial.birth.role != "final" or (has_reruns_to_come and not trial.superseded)
 
 
 def _useful(trial: Trial) -> list[Epoch]:

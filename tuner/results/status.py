@@ -1,15 +1,20 @@
 """Where a sweep stands."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from tuner.config.duration import format_duration
+from tuner.errors import InputError
 from tuner.lease import live_holder
+from tuner.model.folder import SavedModel
 from tuner.results.folder import SweepFolder
 from tuner.results.journal import read_state
 from tuner.search import finals
+from tuner.search.budget import Budget
 from tuner.search.forecast import seconds_left
-from tuner.search.policy import is_done
+from tuner.search.policy import has_tried_every_point, is_done
 from tuner.search.state import State, Study, Trial
 
 TRIAL_STATES = ("running", "paused", "complete", "pruned", "failed")
@@ -38,6 +43,10 @@ class Status:
     """An estimate."""
     workers: Activity
     reason: str | None
+    notes: tuple[str, ...] = ()
+    """What the user should know or do."""
+    needs_resume: bool = False
+    """`resume` would go on, try failed trials again or restore a champion."""
 
 
 def current_activity(folder: SweepFolder) -> Activity | None:
@@ -62,6 +71,8 @@ def trial_state(state: State, study: Study, trial: Trial, activity: Activity | N
 def failure_of(state: State) -> str | None:
     """Why the sweep has failed, if it has."""
     for study in state.studies.values():
+        if not state.halted and (rerun := finals.blocking_failure(state, study)) and rerun.failure:
+            return f"The {study.name} study's finals are undecided, since a rerun keeps failing: {rerun.failure.reason}"
         if not state.halted and finals.is_finished(state, study) and finals.winner(study) is None:
             reasons = Counter(trial.failure.reason for trial in study.trials if trial.failure)
             return f"No trial of the {study.name} study finished. {reasons.most_common(1)[0][0]}"
@@ -79,7 +90,43 @@ def status_of(state: State, activity: Activity | None) -> Status:
         worker_seconds_left=0 if done else seconds_left(state),
         workers=activity or [],
         reason=reason,
+        notes=tuple(search_notes(state)),
+        needs_resume=not live and (not done or can_be_revived(state)) and not state.out_of_budget,
     )
+
+
+def can_be_revived(state: State) -> bool:
+    """Whether a resumed sweep has something to try again."""
+    return bool(state.halted) or any(t.can_be_revived for study in state.studies.values() for t in study.trials)
+
+
+def budget_to_search(state: State) -> str | None:
+    """If the budget leaves a study no room for any challenger: one that would do."""
+    if state.limits.seconds is None or not state.seconds:
+        return None
+    budget = Budget(state)
+    if not any(map(budget.has_no_room, state.studies.values())):
+        return None
+    return format_duration(math.ceil(max(budget.enough_to_search, 1.5 * state.limits.seconds)))
+
+
+def no_room_note(state: State) -> str | None:
+    """What to tell a user whose budget buys no search."""
+    if (enough := budget_to_search(state)) is None:
+        return None
+    return (
+        f"The budget of {format_duration(state.limits.seconds or 0)} leaves no room to train a challenger to its end, "
+        f"so nothing is searched. --budget {enough} would do."
+    )
+
+
+def search_notes(state: State) -> list[str]:
+    """Why the search does not go on as a user may expect."""
+    if note := no_room_note(state):
+        return [note]
+    if all(map(has_tried_every_point, state.studies.values())):
+        return ["The space is finite, and every point has been tried."]
+    return []
 
 
 def _study_status(state: State, study: Study, activity: Activity | None) -> StudyStatus:
@@ -98,4 +145,20 @@ def _study_status(state: State, study: Study, activity: Activity | None) -> Stud
 def read_status(folder: SweepFolder) -> Status:
     # Asked first, so that a driver that ends in between is not mistaken for one that was interrupted.
     activity = current_activity(folder)
-    return status_of(read_state(folder), activity)
+    state = read_state(folder)
+    status = status_of(state, activity)
+    if activity is None and (problems := list(champion_problems(folder, state).values())):
+        return replace(status, notes=(*status.notes, *problems), needs_resume=True)
+    return status
+
+
+def champion_problems(folder: SweepFolder, state: State) -> dict[str, str]:
+    """For each champion that the journal names but whose folder is missing or damaged, what is wrong."""
+    problems = {}
+    for name, study in state.studies.items():
+        try:
+            if (trial := finals.champion(state, study)) and trial.best:
+                SavedModel.read(folder.champion(name))
+        except InputError as error:
+            problems[name] = str(error)
+    return problems

@@ -66,6 +66,7 @@ def _local(demand: Demand) -> Iterator[Connection]:
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.WARNING,
+            job_config=quiet.job_config(),
             _temp_dir=str(folder),
         )
         yield Connection(lambda: capacity, threads_for(capacity))
@@ -82,7 +83,13 @@ def _cluster(address: str, demand: Demand) -> Iterator[Connection]:
         return [Node(each.get("CPU", 0), int(each.get("GPU", 0))) for each in resources]
 
     try:
-        ray.init(address, log_to_driver=False, logging_level=logging.WARNING, _node_ip_address=own_address)
+        ray.init(
+            address,
+            log_to_driver=False,
+            logging_level=logging.WARNING,
+            job_config=quiet.job_config(),
+            _node_ip_address=own_address,
+        )
         workers_a_gpu = demand.workers_a_gpu(nodes())
         yield Connection(lambda: demand.capacity(nodes(), workers_a_gpu), _THREADS_BESIDE_A_GPU if workers_a_gpu else 1)
     finally:

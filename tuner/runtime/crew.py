@@ -25,14 +25,14 @@ class Crew:
 def mustered(
     folder: SweepFolder, dataset: Dataset, address: str | None, demand: Demand, runner: Callable[[Setup], Runner]
 ) -> Iterator[Crew]:
-    for stale in folder.path.glob(".shared-*"):
+    for stale in folder.path.glob(".shared-" + "[0-9a-f]" * 8):
         stale.unlink()
     # A node that sees this new file shares the folder with the driver, and not just its path.
     marker = folder.path / f".shared-{secrets.token_hex(4)}"
     marker.touch()
     try:
         with connected(address, demand) as connection:
-            setup = Setup(dataset.folder, folder.pairs, folder.checkpoints, connection.threads)
+            setup = Setup(dataset.source, dataset.rules, folder.pairs, folder.checkpoints, connection.threads)
             check = (__version__, str(dataset.folder / dataset.pairs[0].input), str(marker))
             launch = Launch(setup, runner, connection.capacity().share, check)
             if address:

@@ -7,16 +7,17 @@ import time
 from collections import defaultdict
 
 from tuner.errors import DamagedError, RunError, counted
-from tuner.files import PARTIAL, remove
+from tuner.files import remove_partial_files
 from tuner.results.folder import SweepFolder
 from tuner.results.promotion import promote
 from tuner.results.retention import Retention
 from tuner.runtime.tasks import Task
 from tuner.search import finals
-from tuner.search.events import Halted, Lost, Trained, TrialEvent
+from tuner.search.events import Failed, Halted, Lost, Retried, Trained, TrialEvent
+from tuner.search.jobs import Score
 from tuner.search.ledger import Ledger
 from tuner.search.policy import is_done
-from tuner.search.state import Trial
+from tuner.search.state import MAX_RETRIES, Trial
 
 FAILURES_TO_HALT = 5
 _TIDY_SECONDS = 3.0
@@ -27,7 +28,7 @@ log = logging.getLogger("tuner")
 class Driver:
     def __init__(self, folder: SweepFolder, ledger: Ledger) -> None:
         self.state = ledger.state
-        self._folder, self._ledger = folder, ledger
+        self._folder, self._ledger, self._record = folder, ledger, folder.read_record()
         self._failures: dict[str, list[Trial]] = defaultdict(list)
         self._promoted: dict[str, object] = {}
         self._worth_asking = True
@@ -55,6 +56,13 @@ class Driver:
         return self._ledger.trial_of(task.job)
 
     def record(self, task: Task, event: TrialEvent) -> None:
+        """Record what a worker reports. A failure that is not the recipe's own is first tried again."""
+        if isinstance(event, Failed) and not event.diverged:
+            if self.trial_of(task).retries < MAX_RETRIES:
+                log.warning("%s trial %d is tried again after: %s", task.job.study, event.trial, event.reason)
+                event = Retried(event.trial, event.reason, event.seconds)
+            elif isinstance(task.job, Score):  # The champion was chosen on validation, and this must not unseat it.
+                self.halt(f"Scoring keeps failing: {event.reason}")
         self._ledger.record(task.job.study, event)
         self._worth_asking = True
         if isinstance(event, Trained):
@@ -83,7 +91,7 @@ class Driver:
             standing = trial and (trial.number, trial.best, trial.complete, finals.is_finished(self.state, study))
             if self._promoted.get(study.name, ()) != standing:
                 try:
-                    promote(self._folder, self.state, study)
+                    promote(self._folder, self._record, self.state, study)
                 except DamagedError as error:
                     log.warning("%s", error)
                     if trial and trial.complete and not trial.running:
@@ -94,8 +102,9 @@ class Driver:
 
     def sweep_up(self) -> None:
         """With no worker alive, also remove the files that the journal never came to name."""
-        for scratch in self._folder.path.glob(f"champions/{PARTIAL}*"):
-            remove(scratch)
+        champions = [self._folder.champion(name) for name in self.state.studies]
+        for folder in (champions[0].parent, *champions):
+            remove_partial_files(folder)
         self._retention = Retention(self._folder.checkpoints, self._folder.space.checkpoint_cap_gb * 1e9, self.state)
         self.tidy()
 

@@ -13,6 +13,7 @@ from tuner.data.pair import faults_of
 from tuner.model.hardware import Hardware
 from tuner.results.folder import SweepFolder
 from tuner.results.problems import problems_of
+from tuner.results.status import search_notes
 from tuner.runtime.capacity import Demand
 from tuner.runtime.connection import local_capacity, threads_for
 from tuner.search import finals
@@ -43,6 +44,7 @@ class Plan:
     wall_seconds: float
     cut_short: bool
     """The sweep is so large that only its beginning was simulated."""
+    notes: list[str]
 
 
 def forecast(folder: SweepFolder, dataset: Dataset, demand: Demand) -> Plan:
@@ -86,4 +88,6 @@ def forecast(folder: SweepFolder, dataset: Dataset, demand: Demand) -> Plan:
         for name, study in ledger.state.studies.items()
     }
     wall = max(now, ledger.state.seconds / workers)
-    return Plan(studies, str(trainer.hardware.describe()["device"]), workers, wall, cut_short)
+    return Plan(
+        studies, str(trainer.hardware.describe()["device"]), workers, wall, cut_short, search_notes(ledger.state)
+    )

@@ -28,7 +28,7 @@ def session_folder() -> Iterator[Path]:
     base = tempfile.gettempdir()
     fits = len(base) + len("/tuner-12345678") <= _LONGEST_FOLDER and base.isascii() and " " not in base
     folder = Path(tempfile.mkdtemp(prefix="tuner-", dir=base if fits else "/tmp")).resolve()
-    command = [sys.executable, "-m", __name__]
+    command = [sys.executable, "-P", __file__]
     environment = os.environ | {"TUNER_SESSION": str(folder)}
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment, start_new_session=True

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -32,7 +32,8 @@ class Slot:
     task: Task | None = None
     began: bool = False
     failed_starts: int = 0
-    failures: int = 0
+    failed_trials: set[tuple[str, int]] = field(default_factory=set)
+    """Since its last epoch."""
 
     @property
     def device(self) -> tuple[str, str | None] | None:
@@ -105,13 +106,11 @@ class Pool:
     def _watch_for_a_broken_worker(self, slot: Slot, report: Report) -> None:
         """A worker that fails at once is always free, and would use up every trial of the sweep."""
         if isinstance(report, Trained):
-            slot.failures = 0
-        elif isinstance(report, Failed) and not report.diverged:
-            slot.failures += 1
-            if slot.failures >= FAILURES_TO_HALT and slot.worker:
-                self._driver.halt(
-                    f"A worker on {slot.worker.node} failed {slot.failures} jobs in a row: {report.reason}"
-                )
+            slot.failed_trials.clear()
+        elif isinstance(report, Failed) and not report.diverged and slot.task and slot.worker:
+            slot.failed_trials.add((slot.task.job.study, report.trial))
+            if (count := len(slot.failed_trials)) >= FAILURES_TO_HALT:
+                self._driver.halt(f"A worker on {slot.worker.node} failed {count} trials in a row: {report.reason}")
 
     def vacate(self, slot: Slot, death: str | None = None) -> None:
         """What the slot was doing has ended: in the ordinary way, or by the death of its worker."""

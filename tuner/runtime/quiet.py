@@ -16,6 +16,7 @@ import psutil
 
 from tuner.errors import InputError
 
+PACKAGE_HOME = str(Path(__file__).parents[2])
 LOOPBACK = "127.0.0.1"
 OBJECT_STORE_BYTES = 100_000_000
 """Only small messages pass through Ray. Pixels and checkpoints never do."""
@@ -59,7 +60,21 @@ def prepare(own_address: str | None) -> None:
 
     node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     services.get_node_ip_address = ray.util.get_node_ip_address = lambda address=None: own_address or LOOPBACK
+    # Ray would show the command line to the whole cluster, and fails on a path that is not UTF-8.
+    utils.get_entrypoint_name = lambda: "endo-tuner"
     utils.set_sigterm_handler = lambda sigterm_handler: None
+
+
+def job_config() -> Any:
+    """Ray would put the working folder first on its workers' path, where a user's `tuner.py` or `random.py` may lie."""
+    from ray.job_config import JobConfig
+
+    class OwnPath(JobConfig):
+        def _serialize(self) -> Any:
+            self._py_driver_sys_path = [] if Path(PACKAGE_HOME).name.endswith("-packages") else [PACKAGE_HOME]
+            return super()._serialize()
+
+    return OwnPath()
 
 
 def tame_tune() -> None:

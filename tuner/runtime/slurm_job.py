@@ -20,7 +20,7 @@ from tuner.stopping import WORK_LEFT, Stopped
 
 READY = "This node has joined"
 
-_TUNER = [sys.executable, "-m", "tuner"]
+_TUNER = [sys.executable, "-P", "-m", "tuner"]
 _JOIN_PATIENCE = 120
 
 Say = Callable[[str], None]

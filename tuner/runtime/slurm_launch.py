@@ -16,6 +16,7 @@ from tuner.lease import live_holder
 from tuner.model.folder import CARD, HISTORY
 from tuner.results import creation
 from tuner.results.folder import MANIFEST, RESERVED, SweepFolder
+from tuner.results.journal import read_state
 from tuner.runtime.capacity import Demand
 from tuner.runtime.slurm_script import Request, require_slurm, submit
 from tuner.search.events import Limits
@@ -46,7 +47,9 @@ def checked_folder(request: Request, name: str, given: Mapping[str, Any]) -> Pat
         if not any((folder / begun).exists() for begun in (CARD, HISTORY)):
             require_unused(folder, ignoring=[SLURM_FOLDER])
     elif name == "resume":
-        SweepFolder.open(folder)
+        sweep = SweepFolder.open(folder)
+        if not given["accept_older_journal"]:
+            read_state(sweep)
     elif not (folder / SLURM_FOLDER).is_dir():
         raise InputError(f"{folder} holds no sweep that was launched on SLURM, so there is nothing to join.")
     if name != "join" and (holder := live_holder(folder)):

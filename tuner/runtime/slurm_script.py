@@ -74,7 +74,7 @@ def job_script(request: Request, folder: Path, arguments: Sequence[str] | None) 
             raise InputError(
                 f"An #SBATCH line must be one option on one line, such as --qos=long, but one is {line!r}."
             )
-    program = [sys.executable, "-m", "tuner", "launch"]
+    program = [sys.executable, "-P", "-m", "tuner", "launch"]
     if arguments:
         purpose = "Runs the command, and requeues this job if it is warned of its time limit or is preempted."
         command = [*program, "job", "--gpus", str(gpus), "--requeues", str(request.requeues), "--", *arguments]

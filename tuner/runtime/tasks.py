@@ -16,6 +16,8 @@ class Setup:
     """What every worker of a sweep needs. Paths are absolute, and the same on every node."""
 
     data: Path
+    """The folder or the manifest."""
+    rules: int
     pairs: Path
     checkpoints: Path
     threads: int

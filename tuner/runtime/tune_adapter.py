@@ -123,7 +123,13 @@ class _Reports(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         with _leaving_on_error():
-            self._pool.vacate(self._pool.slots[trial.config["slot"]], str(trial.get_error() or "no reason was given"))
+            self._pool.vacate(self._pool.slots[trial.config["slot"]], _last_error(trial))
+
+
+def _last_error(trial: Trial) -> str:
+    """`Trial.get_error` looks only where Tune would later copy the file to."""
+    text = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+    return text.rpartition("Failure #")[2].partition("\n")[2].strip() or "no reason was given"
 
 
 class _NoPreference(FIFOScheduler):
@@ -131,10 +137,10 @@ class _NoPreference(FIFOScheduler):
         """The stock choice cancels workers that are still starting."""
 
 
-def run_pool(pool: Pool, launch: Launch, logs: Path, tick: Callable[[], bool]) -> None:
+def run_pool(pool: Pool, launch: Launch, tick: Callable[[], bool]) -> None:
     """Run tasks for as long as `tick`, which is called many times a second, returns True."""
     quiet.tame_tune()
-    scratch = logs / "tune"
+    scratch = Path(ray.get_runtime_context().get_temp_dir(), f"tune-{secrets.token_hex(4)}")
     try:
         tune.Tuner(
             _Worker,

@@ -5,13 +5,14 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Generator, Iterator
+from functools import partial
 
 import torch
 
-from tuner.data.dataset import reopen_dataset
+from tuner.data.record import Record
 from tuner.errors import DamagedError, DivergedError, InputError, RunError, described
 from tuner.files import read_sealed
-from tuner.inference.evaluation import score_model
+from tuner.inference.evaluation import score_within_memory
 from tuner.inference.model import Model
 from tuner.model.hardware import Hardware
 from tuner.runtime.tasks import Fatal, Note, Report, Setup, Task
@@ -24,7 +25,7 @@ from tuner.training.loop import Trainer
 class Worker:
     def __init__(self, setup: Setup) -> None:
         self._checkpoints = setup.checkpoints
-        self._dataset = reopen_dataset(setup.data, setup.pairs.read_text())
+        self._dataset = Record.from_json(setup.pairs.read_bytes()).opened(setup.data, setup.rules)
         self._notes: deque[str] = deque()
         self._trainer = Trainer(self._dataset, Hardware.detect(setup.threads), on_note=self._notes.append)
         self.uses_gpu = self._trainer.hardware.is_gpu
@@ -33,9 +34,6 @@ class Worker:
         for report in self._attempt(task):
             while self._notes:
                 yield Note(self._notes.popleft(), for_user=True)
-            # The champion was chosen on validation, and trouble with scoring it must not unseat it.
-            if isinstance(report, Failed) and isinstance(task.job, Score):
-                report = Fatal(f"Scoring failed: {report.reason}")
             yield report
 
     def _attempt(self, task: Task) -> Iterator[Report]:
@@ -75,7 +73,7 @@ class Worker:
 
     def _score(self, task: Task, job: Score) -> Iterator[Report]:
         assert task.last is not None
-        start = time.perf_counter()
-        model = Model(task.recipe, read_sealed(self._checkpoints / task.last.weights), self._trainer.hardware)
-        scores = score_model(model, self._dataset, job.study, "test", in_full=job.as_champion)
+        start, weights = time.perf_counter(), read_sealed(self._checkpoints / task.last.weights)
+        model = partial(Model, task.recipe, weights)
+        scores = score_within_memory(model, self._trainer.hardware, self._dataset, job.study, in_full=job.as_champion)
         yield Scored(job.trial, scores, job.as_champion, time.perf_counter() - start)

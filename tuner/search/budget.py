@@ -3,6 +3,7 @@
 import math
 import statistics
 
+from tuner.search import finals
 from tuner.search.problem import Timeline
 from tuner.search.state import State, Study, Trial
 
@@ -35,10 +36,9 @@ class Budget:
     def owed(self, study: Study) -> float:
         """The epochs that are agreed already, and the finals and scoring that are still to come."""
         agreed = sum(self.cost(study, t.timeline, t.position, t.until) for t in study.trials if t.pending)
-        problem, closed = study.problem, self._state.is_closed(study)
-        reruns = (problem.finalists + 1) * problem.final_seeds - (len(study.having("final")) if closed else 0)
-        scoring = 0 if closed and study.looks else 2 * max(1, problem.final_seeds) * problem.scoring_seconds
-        return agreed + _MARGIN * (max(0, reruns) * self._whole(study) + scoring + self._controls(study))
+        closed = self._state.is_closed(study)
+        scoring = 0 if closed and study.looks else self._scoring(study)
+        return agreed + _MARGIN * (scoring + (self._reruns_left(study) if closed else self._finals(study)))
 
     @property
     def to_explore(self) -> float:
@@ -50,6 +50,32 @@ class Budget:
         unfinished = sum(self.cost(study, t.timeline, t.until, t.end) for t in study.trials if t.pending)
         return self._free * self._share(study) - unfinished
 
+    def has_no_room(self, study: Study) -> bool:
+        """Whether the budget keeps every challenger from training to its end, going by the epochs timed so far."""
+        state, challengers = self._state, study.searched[1:]
+        if state.limits.seconds is None or not study.problem.dimensions or any(t.complete for t in challengers):
+            return False
+        alive = [trial for trial in challengers if not trial.failure]
+        if not alive and len(study.searched) >= (state.limits.trials or math.inf):
+            return False
+        if state.out_of_budget or state.is_closed(study):
+            return bool(alive) or not challengers
+        if study.epochs < 2:  # A worker's first epoch includes its warm-up.
+            return False
+        allowance = self.to_cash_out(study)
+        can_finish = (allowance >= 0 if t.pending else self.to_finish(study, t) <= allowance for t in alive)
+        is_under_way = any(trial.until > study.problem.rungs[0] for trial in alive)
+        return self.to_explore < 0 and not is_under_way and not any(can_finish)
+
+    @property
+    def enough_to_search(self) -> float:
+        """A budget with which every study can try some challengers, finish the best, and hold its finals."""
+        total = self._state.seconds
+        for study in self._state.studies.values():
+            search = (study.problem.finalists + 2) * self._whole(study)
+            total += _MARGIN**2 * (search + self._finals(study) + self._scoring(study))
+        return total
+
     def _share(self, study: Study) -> float:
         total = sum(map(self._whole, self._open))
         return self._whole(study) / total if total else 1
@@ -58,11 +84,28 @@ class Budget:
         timeline = study.problem.timeline(study.problem.reference) if not study.trials else study.trials[0].timeline
         return self.cost(study, timeline, 0, timeline.end)
 
-    def _controls(self, study: Study) -> float:
-        if study.problem.without_adversary is None or self._state.is_closed(study) or not study.trials:
-            return 0
-        timeline = study.trials[0].timeline
-        return study.problem.finalists * self.cost(study, timeline, timeline.stages[-1].start, timeline.end)
+    def _adversarial_stage(self, study: Study) -> float:
+        timeline = study.problem.timeline(study.problem.reference)
+        return self.cost(study, timeline, timeline.stages[-1].start, timeline.end)
+
+    def _scoring(self, study: Study) -> float:
+        return 2 * max(1, study.problem.final_seeds) * study.problem.scoring_seconds
+
+    def _finals(self, study: Study) -> float:
+        """The reruns, each finalist's control, and a control on each fresh seed."""
+        problem = study.problem
+        controls = 0 if problem.without_adversary is None else problem.finalists + problem.final_seeds
+        return (problem.finalists + 1) * problem.final_seeds * self._whole(study) + controls * self._adversarial_stage(
+            study
+        )
+
+    def _reruns_left(self, study: Study) -> float:
+        entrants, seconds = finals.entrants(study), 0.0
+        for birth in finals.due_reruns(study):
+            original = study.trials[birth.origin or 0]
+            each = self._whole(study) if original in entrants else self._adversarial_stage(study)
+            seconds += each * (study.problem.final_seeds - len(finals.reruns(study, original)))
+        return seconds
 
 
 def _rates(study: Study) -> dict[int, float]:

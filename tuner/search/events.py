@@ -62,6 +62,15 @@ class Failed:
 
 
 @dataclass(frozen=True, slots=True)
+class Retried:
+    """A job failed for a cause that may pass, so it is done again from the trial's last epoch."""
+
+    trial: int
+    reason: str
+    seconds: float = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Died:
     """The worker ended in mid-job."""
 
@@ -102,8 +111,16 @@ class Halted:
 
 @dataclass(frozen=True, slots=True)
 class Revived:
-    """A halted sweep is resumed. Trials that failed for a reason other than their recipe get another chance."""
+    """The sweep is resumed. Trials that failed for a reason other than their recipe get another chance."""
 
 
-TrialEvent = Promoted | Trained | Worked | Failed | Died | Lost | Scored
-Event = TrialEvent | Closed | Limited | Halted | Revived
+@dataclass(frozen=True, slots=True)
+class Upgraded:
+    """This version trains the finals from here on, so the reruns among the first `trials` trials no longer count."""
+
+    version: str
+    trials: int
+
+
+TrialEvent = Promoted | Trained | Worked | Failed | Retried | Died | Lost | Scored
+Event = TrialEvent | Closed | Limited | Halted | Revived | Upgraded

@@ -17,7 +17,7 @@ def finalists(study: Study, *, controls: bool = True) -> list[Trial]:
 
 
 def reruns(study: Study, original: Trial) -> list[Trial]:
-    return [trial for trial in study.having("final") if trial.birth.origin == original.number]
+    return [trial for trial in study.reruns if trial.birth.origin == original.number]
 
 
 def entrants(study: Study) -> list[Trial]:
@@ -26,13 +26,31 @@ def entrants(study: Study) -> list[Trial]:
     return field if study.problem.final_seeds and len(field) > 1 else []
 
 
-def next_rerun(study: Study) -> Birth | None:
-    for round_ in range(study.problem.final_seeds):
-        for original in entrants(study):
-            if len(reruns(study, original)) <= round_:
-                seed = (study.problem.seed + 1 + round_) % 2**32
-                return Birth("final", {**original.params, "seed": seed}, original.birth.name, original.number)
-    return None
+def discriminator_pair(study: Study) -> list[Trial]:
+    """The best finalist that has a control, and that control. Fresh seeds, which did not choose them, compare them."""
+    controls = {trial.birth.origin: trial for trial in study.having("control") if trial.complete}
+    controlled = (trial for trial in finalists(study, controls=False) if trial.number in controls)
+    return next(([trial, controls[trial.number]] for trial in controlled), [])
+
+
+def due_reruns(study: Study) -> list[Birth]:
+    """The next rerun of each recipe that still needs one, those with the fewest first."""
+    originals = entrants(study)
+    if originals and (study.finals_version or not study.reruns):  # Earlier versions' finals had no such pair.
+        originals = list(dict.fromkeys([*originals, *discriminator_pair(study)]))
+    done = {original: len(reruns(study, original)) for original in originals}
+    return [
+        Birth("final", {**t.params, "seed": (study.problem.seed + 1 + done[t]) % 2**32}, t.birth.name, t.number)
+        for t in sorted(originals, key=done.__getitem__)
+        if done[t] < study.problem.final_seeds
+    ]
+
+
+def blocking_failure(state: State, study: Study) -> Trial | None:
+    """A rerun that keeps failing through no fault of its recipe. The finals cannot be decided without it."""
+    if not state.is_closed(study) or study.busy or due_reruns(study):
+        return None
+    return next((run for original in entrants(study) for run in reruns(study, original) if run.can_be_revived), None)
 
 
 def runs_of(study: Study, original: Trial) -> list[Trial]:
@@ -43,7 +61,7 @@ def runs_of(study: Study, original: Trial) -> list[Trial]:
 
 def winner(study: Study) -> Trial | None:
     """The trial whose recipe wins, once the finals are over. The reference wins a tie."""
-    # A challenger that failed on a fresh seed is out. The reference stays in, on the seeds that it finished.
+    # A challenger that diverged on a fresh seed is out. The reference stays in, on the seeds that it finished.
     if proven := [trial for trial in entrants(study) if not trial.number or trial not in runs_of(study, trial)]:
         return max(
             proven, key=lambda t: statistics.fmean([r.score for r in reruns(study, t) if r.complete] or [t.score])
@@ -64,7 +82,7 @@ def unscored(study: Study) -> list[tuple[Trial, bool]]:
 def is_finished(state: State, study: Study) -> bool:
     if not state.is_closed(study) or study.busy:
         return False
-    return next_rerun(study) is None and not unscored(study)
+    return not due_reruns(study) and not blocking_failure(state, study) and not unscored(study)
 
 
 def champion(state: State, study: Study) -> Trial | None:

@@ -31,7 +31,8 @@ def worth_waiting(study: Study, birth: Birth) -> bool:
 def _kin(study: Study, birth: Birth) -> list[tuple[Trial, int]]:
     """The trials that begin as `birth` does, each with the number of epochs in common."""
     timeline = study.problem.timeline(birth.params)
-    pairs = ((trial, timeline.shared_with(trial.timeline)) for trial in study.searched if not trial.failure)
+    others = study.reruns if birth.role == "final" else study.searched
+    pairs = ((trial, timeline.shared_with(trial.timeline)) for trial in others if not trial.failure)
     return [(trial, epochs) for trial, epochs in pairs if epochs]
 
 

@@ -15,9 +15,10 @@ from optuna.storages import BaseStorage
 from optuna.study import StudyDirection
 from optuna.trial import TrialState, create_trial
 
+from tuner import __version__
 from tuner.epoch import Epoch
 from tuner.search.dimensions import contains
-from tuner.search.events import Birth, Closed, Event, Limits, Promoted, Trained, TrialEvent
+from tuner.search.events import Birth, Closed, Event, Limits, Promoted, Trained, TrialEvent, Upgraded
 from tuner.search.jobs import Close, Job, Train
 from tuner.search.policy import next_jobs
 from tuner.search.problem import Problem
@@ -33,9 +34,17 @@ def _decode(record: Mapping[str, Any]) -> Event:
     return event
 
 
+def _follows(study: Study, event: Event) -> bool:
+    if not isinstance(event, TrialEvent):
+        return True
+    if event.trial >= len(study.trials):
+        return False
+    return not isinstance(event, Trained) or event.epoch.epoch == study.trials[event.trial].position + 1
+
+
 class Ledger:
     def __init__(self, storage: BaseStorage, problems: Mapping[str, Problem]) -> None:
-        """Read what `storage` holds. Nothing is written."""
+        """Read what `storage` holds. Nothing is written. Raises `ValueError` if a part is missing."""
         self.state = State({name: Study(name, problem) for name, problem in problems.items()})
         self._storage = storage
         self._study_ids: dict[str, int] = {}
@@ -49,14 +58,19 @@ class Ledger:
 
     def _replay(self, study: Study, study_id: int) -> None:
         # Events are taken first, so that a reader beside a live driver has the trial of every event it sees.
-        records = list(self._storage.get_study_system_attrs(study_id).values())
+        records = dict(self._storage.get_study_system_attrs(study_id))
         for stored in self._storage.get_all_trials(study_id, deepcopy=False):
-            birth = stored.system_attrs["birth"]
+            birth, place = stored.system_attrs["birth"], [study.name, len(study.trials)]
+            if stored.system_attrs.get("place", place) != place:
+                raise ValueError(f"trial {len(study.trials)} of the {study.name} study is missing")
             inherited = tuple(Epoch(**epoch) for epoch in birth["inherited"])
             trial = study.add(Birth(**birth | {"inherited": inherited}), stored.system_attrs["until"])
             self._trial_ids[trial] = stored._trial_id
-        for record in records:
-            self.state.apply(study, _decode(record))
+        for number, (key, record) in enumerate(records.items()):
+            event = _decode(record)
+            if key != f"event:{number}" or not _follows(study, event):
+                raise ValueError(f"a line before event {number} of the {study.name} study is missing")
+            self.state.apply(study, event)
         self._events[study.name] = len(records)
 
     def record(self, name: str, event: Event) -> None:
@@ -78,10 +92,18 @@ class Ledger:
             for decision in decisions:
                 if isinstance(decision, Close):
                     self.record(decision.study, Closed(self.state.limits))
+                elif self._would_mix_versions(decision):
+                    self.record(decision.study, Upgraded(__version__, len(self.state.studies[decision.study].trials)))
                 else:
                     self._start(decision)
                     jobs.append(decision)
         return jobs
+
+    def _would_mix_versions(self, job: Job) -> bool:
+        """Versions round differently, so the finals compare only runs of one."""
+        if not isinstance(job, Train) or self.state.studies[job.study].finals_version == __version__:
+            return False
+        return (job.birth or self.trial_of(job).birth).role == "final"
 
     def trial_of(self, job: Job) -> Trial:
         return self.state.studies[job.study].trials[job.trial]
@@ -104,7 +126,7 @@ class Ledger:
             params={key: birth.params[key] for key in shown},
             distributions=shown,
             user_attrs={"role": birth.role} | ({"name": birth.name} if birth.name else {}),
-            system_attrs={"birth": asdict(birth), "until": until},
+            system_attrs={"birth": asdict(birth), "until": until, "place": [study.name, len(study.trials)]},
             intermediate_values={epoch.epoch: epoch.score for epoch in birth.inherited},
         )
         template.datetime_start = datetime.now()

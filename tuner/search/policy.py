@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tuner.search import finals, sampler
 from tuner.search.budget import Budget
+from tuner.search.dimensions import size
 from tuner.search.events import Birth
 from tuner.search.forks import born, worth_waiting
 from tuner.search.jobs import Close, Job, Score, Train
@@ -31,7 +32,22 @@ def fork_share(problem: Problem) -> float:
 
 
 def is_done(state: State) -> bool:
-    return state.out_of_budget or all(finals.is_finished(state, study) for study in state.studies.values())
+    """Whether nothing is left that a worker could do."""
+    ended = (finals.is_finished(state, s) or finals.blocking_failure(state, s) for s in state.studies.values())
+    return state.out_of_budget or all(ended)
+
+
+def has_tried_every_point(study: Study) -> bool:
+    """Whether more trials could find nothing new."""
+    return (
+        bool(study.trials) and not study.problem.fixed and not sampler.untried(study.problem.dimensions, study.searched)
+    )
+
+
+def trial_limit(state: State, study: Study) -> float:
+    """A limit that covers every point of a finite space tries them all, beside the reference and the controls."""
+    limit = state.limits.trials
+    return math.inf if limit is None or size(study.problem.dimensions.values()) <= limit else limit
 
 
 def next_jobs(state: State, workers: int) -> Decisions:
@@ -44,7 +60,7 @@ def next_jobs(state: State, workers: int) -> Decisions:
         if jobs := _agreed(study, wake=not _reference_may_rest(state, study)):
             return jobs
     for study in studies:
-        if decisions := _conclude(study) if state.is_closed(study) else _search(state, study, budget, batch):
+        if decisions := _conclude(state, study) if state.is_closed(study) else _search(state, study, budget, batch):
             return decisions
     return next(filter(None, (_agreed(study, wake=True) for study in studies)), [])
 
@@ -97,7 +113,7 @@ def _listed(study: Study) -> Decisions:
 
 def _room(state: State, study: Study) -> float:
     """How many more proposals and forks the limit on trials allows, with places kept for the controls."""
-    if (limit := state.limits.trials) is None:
+    if (limit := trial_limit(state, study)) == math.inf:
         return math.inf
     kept = study.problem.finalists if study.problem.without_adversary and limit > 2 * study.problem.finalists else 0
     return limit - len(study.searched) - max(0, kept - len(study.having("control")))
@@ -203,7 +219,7 @@ def _finish_leaders(study: Study, budget: Budget, *, spend_the_rest: bool) -> De
 
 def _control(state: State, study: Study) -> Decisions:
     """One branch of each finalist goes on without a discriminator, so that the user learns whether it helps."""
-    off, limit = study.problem.without_adversary, state.limits.trials or math.inf
+    off, limit = study.problem.without_adversary, trial_limit(state, study)
     searching = any(trial.pending for trial in study.having("reference", "proposal", "fork"))
     if off is None or searching or len(study.searched) >= limit:
         return []
@@ -218,12 +234,12 @@ def _close(study: Study) -> Decisions:
     return [] if any(trial.pending or trial.running for trial in study.trials) else [Close(study.name)]
 
 
-def _conclude(study: Study) -> Decisions:
+def _conclude(state: State, study: Study) -> Decisions:
     """The finals, and only then the test split."""
     if any(trial.pending for trial in study.searched):
         return []
-    if birth := finals.next_rerun(study):
+    if birth := next((birth for birth in finals.due_reruns(study) if not worth_waiting(study, birth)), None):
         return [born(study, birth, to_end=True)]
-    if study.busy:
+    if study.busy or finals.blocking_failure(state, study):
         return []
     return [Score(study.name, t.number, champion) for t, champion in finals.unscored(study) if not t.running][:1]

@@ -88,8 +88,8 @@ def _ask(
 
     # A recipe that diverged counts as the worst at the end of its training, so that its region is avoided.
     worst = min((observation.value for observation in seen), default=0)
-    seen = [observation for observation in seen if not observation.trial.failure]
-    seen += [_Observation(trial, end, worst) for trial in trials if trial.failure]
+    seen = [observation for observation in seen if not observation.trial.diverged]
+    seen += [_Observation(trial, end, worst) for trial in trials if trial.diverged]
     seen = _most_telling([observation for observation in seen if _inside(dimensions, observation.trial)])
     pending = [trial for trial in trials if trial.pending and _inside(dimensions, trial)][-_MAX_PENDING:]
 

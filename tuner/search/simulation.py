@@ -71,5 +71,7 @@ def simulate(ledger: Ledger, workers: int, curve: Curve, clock: Clock = lambda *
         if len(queue) < workers and not (queue and queue[0][0] == now):
             for job in ledger.take(workers - len(queue)):
                 schedule(job)
+    for _, _, job, _ in queue:
+        ledger.release(job)
     if not is_done(ledger.state):
         raise AssertionError("The policy is waiting, but nothing is running.")

@@ -17,15 +17,18 @@ from tuner.search.events import (
     Lost,
     Params,
     Promoted,
+    Retried,
     Revived,
     Scored,
     Trained,
     TrialEvent,
+    Upgraded,
     Worked,
 )
 from tuner.search.problem import Problem, Timeline
 
 MAX_DEATHS = 3
+MAX_RETRIES = 2
 MAX_LOSSES = 8
 
 
@@ -46,7 +49,12 @@ class Trial:
     seconds: float = 0
     failure: Failed | None = None
     deaths: int = 0
+    retries: int = 0
     losses: int = 0
+    furthest: int = 0
+    """The highest position that it ever had. Lost files do not lower it."""
+    superseded: bool = False
+    """It is a rerun that an earlier version trained, and a later one trains the finals again."""
     hardware: dict[str, str | int] = field(default_factory=dict)
     test: Scored | None = None
     running: bool = False
@@ -82,7 +90,16 @@ class Trial:
     @property
     def pending(self) -> bool:
         """It has epochs to train that are agreed already."""
-        return self.short_of(self.until)
+        return self.short_of(self.until) and not self.superseded
+
+    @property
+    def diverged(self) -> bool:
+        return self.failure is not None and self.failure.diverged
+
+    @property
+    def can_be_revived(self) -> bool:
+        """It has failed, but only divergence counts against a recipe."""
+        return self.failure is not None and not self.diverged and not self.superseded
 
     @property
     def complete(self) -> bool:
@@ -109,7 +126,10 @@ class Trial:
                 self.until = event.until
             case Trained(epoch=epoch):
                 self._append(epoch)
-                self.epochs, self.seconds, self.deaths = self.epochs + 1, self.seconds + epoch.seconds, 0
+                self.epochs, self.seconds = self.epochs + 1, self.seconds + epoch.seconds
+                self.deaths = self.retries = 0
+            case Retried():
+                self.retries, self.seconds = self.retries + 1, self.seconds + event.seconds
             case Worked():
                 self.hardware = event.hardware
             case Failed():
@@ -126,11 +146,13 @@ class Trial:
                 if self.losses >= MAX_LOSSES:
                     self.failure = Failed(self.number, f"Its checkpoint could not be read back, {MAX_LOSSES} times.")
             case Scored():
-                self.test, self.seconds, self.deaths = event, self.seconds + event.seconds, 0
+                self.test, self.seconds = event, self.seconds + event.seconds
+                self.deaths = self.retries = 0
 
     def _append(self, epoch: Epoch) -> None:
         before = self.position
         self.history.append(epoch)
+        self.furthest = max(self.furthest, epoch.position)
         if epoch.score > self.score:
             self.best = epoch
         passed = [rung for rung in self.problem.rungs if max(before, self.shared) < rung <= epoch.position]
@@ -145,6 +167,8 @@ class Study:
     problem: Problem
     trials: list[Trial] = field(default_factory=list)
     closed_under: Limits | None = None
+    finals_version: str | None = None
+    """The version of endo-tuner that trained the reruns. Those before 0.4.0 did not record it."""
     epochs: int = 0
     seconds: float = 0
     champions: list[Trial] = field(default_factory=list)
@@ -166,6 +190,11 @@ class Study:
     def searched(self) -> list[Trial]:
         """The trials that count against the limit, which is all but the finals' reruns."""
         return [trial for trial in self.trials if trial.birth.role != "final"]
+
+    @property
+    def reruns(self) -> list[Trial]:
+        """The finals' trainings on fresh seeds that count."""
+        return [trial for trial in self.trials if trial.birth.role == "final" and not trial.superseded]
 
     def having(self, *roles: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.birth.role in roles]
@@ -209,8 +238,13 @@ class State:
                 if study is next(iter(self.studies.values())):  # Halts are recorded there, and studies replay in turn.
                     self.halted = None
                 for trial in study.trials:
-                    if trial.failure and not trial.failure.diverged:
+                    trial.retries = 0
+                    if trial.can_be_revived:
                         trial.failure, trial.deaths, trial.losses, study.closed_under = None, 0, 0, None
+            case Upgraded():
+                study.finals_version = event.version
+                for trial in study.trials[: event.trials]:
+                    trial.superseded = trial.birth.role == "final"
             case _:
                 trial = study.trials[event.trial]
                 epochs, seconds = trial.epochs, trial.seconds

@@ -58,7 +58,7 @@ class RungSampler(GPSampler):
                 return params
         elif params := self._first_untried(self._around(self._start, 64, _NEIGHBOURHOOD)):
             return params
-        for _ in range(20):
+        for _ in range(200):
             if params := self._first_untried(self._anywhere(256)):
                 return params
         return self._space.get_unnormalized_param(self._anywhere(1)[0])

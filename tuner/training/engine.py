@@ -53,6 +53,10 @@ class Engine:
         self.graphs = Graphs(self._do_without) if hardware.is_gpu else None
         loss_sum, weights = self._average.new_zeros(()), self._average.new_zeros(5)
         self._step = Step(self.generator, discriminator, self._g, self._d, loss_sum, weights, hardware)
+        self._full_piece_pixels = hardware.piece_pixels
+        self._piece_pixels: dict[Hashable, int] = {}
+        """For each kind of work that has run out of memory."""
+        self._shape: Hashable = None
         self._steps: Counter[Hashable] = Counter()
         self._steps_before_compiling = _steps_before_compiling()
         self._compiled: Callable[..., tuple[Tensor, Tensor]] | None = None
@@ -61,13 +65,20 @@ class Engine:
     def hardware(self) -> Hardware:
         return self._step.hardware
 
-    def halve_pieces(self, side: int) -> bool:
-        """Use less memory from now on. False if a piece is a single patch already."""
-        if self.hardware.piece_pixels < 2 * side * side:
-            return False
-        self._step.hardware = replace(self.hardware, piece_pixels=self.hardware.piece_pixels // 2)
+    def use_shape(self, shape: Hashable) -> None:
+        """Take the size of piece that this kind of work is known to fit with."""
+        self._shape = shape
+        pixels = self._piece_pixels.get(shape, self._full_piece_pixels)
+        self._step.hardware = replace(self.hardware, piece_pixels=pixels)
+
+    def halve_pieces(self, least: int) -> bool:
+        """Use less memory for the current kind of work. False if a piece would fall below `least` pixels."""
         self.graphs = Graphs(self._do_without) if self.hardware.is_gpu else None
         torch.cuda.empty_cache()
+        if self.hardware.piece_pixels < 2 * least:
+            return False
+        self._piece_pixels[self._shape] = self.hardware.piece_pixels // 2
+        self.use_shape(self._shape)
         return True
 
     def start_phase(self, recipe: Recipe, weights: Tensors | None) -> None:

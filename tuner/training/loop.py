@@ -4,13 +4,15 @@ import math
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import torch
 
 from tuner.config.recipe import Recipe
 from tuner.data.dataset import Dataset
 from tuner.data.pair import faults_of
+from tuner.data.store import Rows
 from tuner.errors import DivergedError, RunError
 from tuner.model.hardware import Hardware
 from tuner.training.engine import Engine, scored_weights
@@ -63,6 +65,7 @@ class Trainer:
         self._dataset = dataset
         self.frames = Frames(dataset.store, hardware)
         self._engines: dict[str, Engine] = {}
+        self._validation_pixels: dict[str, int] = {}
 
     def engine(self, recipe: Recipe) -> Engine:
         if recipe.model.name not in self._engines:
@@ -77,14 +80,15 @@ class Trainer:
         if state.tensors:
             engine.restore(recipe, state.tensors)
         while (position := state.progress.position) < min(until, recipe.epochs):
-            try:
+            phase = phase_at(recipe, position)[1]
+            engine.use_shape((phase.patch, phase.batch_size, Terms.of(recipe.loss, _adversarial(recipe, position))))
+            loss = None
+            with suppress(torch.OutOfMemoryError):
                 loss = self._train(engine, recipe, dataset, subset, state)
-                score = validation_ssim(engine.generator, self.frames, held_out, engine.hardware)
-            except torch.OutOfMemoryError:
-                score = None
-            if score is None:  # Outside the handler, whose traceback holds on to the memory.
+            if loss is None:  # Outside the handler, whose traceback holds on to the memory.
                 self._make_room(engine, recipe, state)
                 continue
+            score = self._validate(engine, recipe, held_out)
             if not math.isfinite(loss + score):
                 what = f"validation SSIM became {score}" if math.isfinite(loss) else f"loss became {loss}"
                 raise DivergedError(f"The {what} in epoch {position + 1}.")
@@ -117,10 +121,22 @@ class Trainer:
                 engine.update_average(average_decay(recipe, epoch * len(plan) + step))
         return engine.end_epoch(recipe.schedule.average > 0) / len(plan)
 
+    def _validate(self, engine: Engine, recipe: Recipe, held_out: list[Rows]) -> float:
+        while True:
+            pixels = self._validation_pixels.setdefault(recipe.model.name, self.hardware.piece_pixels)
+            with suppress(torch.OutOfMemoryError):
+                hardware = replace(self.hardware, piece_pixels=pixels)
+                return validation_ssim(engine.generator, self.frames, held_out, hardware)
+            store = self.frames.store
+            if 2 * pixels <= (store.heights * store.widths).min():
+                raise RunError("Out of memory, even for one validation frame at a time.")
+            self._validation_pixels[recipe.model.name] //= 2
+            torch.cuda.empty_cache()
+
     def _make_room(self, engine: Engine, recipe: Recipe, state: State) -> None:
         side = phase_at(recipe, state.progress.position)[1].patch
-        if not engine.halve_pieces(side):
-            raise RunError(f"Out of memory, even for one {side}-pixel patch or one validation frame at a time.")
+        if not engine.halve_pieces(side**2):
+            raise RunError(f"Out of memory, even for one {side}-pixel patch at a time.")
         if state.tensors:
             engine.restore(recipe, state.tensors)
 

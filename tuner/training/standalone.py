@@ -1,22 +1,33 @@
 """Training one recipe into a model folder. Run again after an interruption, it continues."""
 
 import json
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Container
+from contextlib import closing, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
-from tuner.data.dataset import Dataset, seen_in_training
+from tuner.data.dataset import Dataset
+from tuner.data.pair import seen_in_training
 from tuner.epoch import Epoch
 from tuner.errors import DamagedError, InputError, listing
-from tuner.files import SLURM_FOLDER, digest, read_sealed, remove, require_unused, write_file
+from tuner.files import (
+    SLURM_FOLDER,
+    digest,
+    read_sealed,
+    remove_partial_files,
+    require_unused,
+    sealed_files,
+    write_file,
+)
 from tuner.formats import FORMAT, require_known_format
-from tuner.inference.evaluation import score_model
+from tuner.inference.evaluation import score_within_memory
 from tuner.inference.model import Model
 from tuner.lease import Lease
-from tuner.model.folder import CARD, HISTORY, Card, model_notes, read_card, read_recipe, write_model
+from tuner.model.folder import CARD, HISTORY, WEIGHTS, Card, SavedModel, model_notes, read_card, write_model
 from tuner.model.hardware import Hardware
 from tuner.stopping import Stop
 from tuner.training.checkpoint import saved_epochs
@@ -40,23 +51,62 @@ def train_model(
     out.mkdir(parents=True, exist_ok=True)
     with Lease(out):
         history = _require_same_training(out, recipe, subset, dataset)
-        if not (out / CARD).exists():
+        if not _is_whole(out):
             trainer = Trainer(dataset, hardware, stop.check, on_note)
-            with stop.on_signals():
-                try:
-                    weights = _train(trainer, recipe, subset, dataset, out, history, on_epoch)
-                except DamagedError:
-                    history = []
+            if (weights := _finished_weights(out, recipe, history)) is None:
+                history = _up_to_a_whole_checkpoint(out / _CHECKPOINTS, history, on_note)
+                with stop.on_signals():
                     weights = _train(trainer, recipe, subset, dataset, out, history, on_epoch)
             best = max(history, key=lambda epoch: epoch.score)
-            scores = score_model(Model(recipe, weights, hardware), dataset, subset, "test")
+            scores = score_within_memory(partial(Model, recipe, weights), hardware, dataset, subset)
             hardware, notes = trainer.engine(recipe).hardware, model_notes(recipe, best.epoch, scores)
             card = Card(
                 subset, best.score, best.epoch, hardware.describe(), dataset.fingerprint, digest(weights), notes=notes
             )
             write_model(out, card, recipe, weights, scores, seen_in_training(dataset.pairs, subset))
-        remove(out / _CHECKPOINTS)
+        _remove_checkpoints(out / _CHECKPOINTS, but=())
     return read_card(out)
+
+
+def _is_whole(out: Path) -> bool:
+    with suppress(InputError):
+        return bool(SavedModel.read(out))
+    return False
+
+
+def _finished_weights(out: Path, recipe: Recipe, history: list[Epoch]) -> bytes | None:
+    """The weights of a model that has lost one of its other files."""
+    if not (out / WEIGHTS).exists():
+        return None
+    weights = (out / WEIGHTS).read_bytes()
+    if not history or history[-1].position < recipe.epochs or digest(weights) not in history[-1].weights:
+        raise InputError(f"{out / WEIGHTS} is damaged, or is not this training's. Remove it to train it again.")
+    return weights
+
+
+def _up_to_a_whole_checkpoint(folder: Path, history: list[Epoch], on_note: Callable[[str], None]) -> list[Epoch]:
+    """The epochs from the last of which the training can go on."""
+    kept, first_error = list(history), None
+    while kept:
+        try:
+            for name in filter(None, (kept[-1].checkpoint, kept[-1].weights)):
+                read_sealed(folder / name)
+            break
+        except DamagedError as error:
+            first_error = first_error or str(error)
+            kept.pop()
+    if first_error:
+        on_note(f"{first_error} Training again from epoch {kept[-1].position + 1 if kept else 1}.")
+    return kept
+
+
+def _remove_checkpoints(folder: Path, but: Container[str | None]) -> None:
+    for path in sealed_files(folder):
+        if path.name not in but:
+            path.unlink()
+    remove_partial_files(folder)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _train(
@@ -82,24 +132,19 @@ def _train(
             for epoch in epochs:
                 history.append(epoch)
                 record()
-                for path in folder.iterdir():
-                    if path.name not in (epoch.checkpoint, epoch.weights):
-                        path.unlink()
+                _remove_checkpoints(folder, but=[name for e in history[-2:] for name in (e.checkpoint, e.weights)])
                 on_epoch(epoch)
     return read_sealed(folder / history[-1].weights)
 
 
 def _require_same_training(out: Path, recipe: Recipe, subset: Subset, dataset: Dataset) -> list[Epoch]:
     """Refuse a folder that holds anything but this very training, and return the epochs that it has had."""
-    epochs = []
-    if (out / CARD).exists():
-        card = read_card(out)
-        theirs = read_recipe(out).settings() | {"subset": card.subset, "data": card.data_fingerprint}
+    epochs: list[Epoch] = []
+    if _is_whole(out) or ((out / CARD).exists() and not (out / HISTORY).exists()):
+        saved = SavedModel.read(out)
+        theirs = saved.recipe.settings() | {"subset": saved.card.subset, "data": saved.card.data_fingerprint}
     elif (out / HISTORY).exists():
-        record = json.loads((out / HISTORY).read_bytes())
-        require_known_format(record.get("format"), out / HISTORY)
-        theirs = Recipe.checked(record["recipe"], out).settings() | {key: record[key] for key in ("subset", "data")}
-        epochs = [Epoch(**epoch) for epoch in record["epochs"]]
+        theirs, epochs = _read_history(out / HISTORY)
     else:
         require_unused(out, ignoring=[SLURM_FOLDER])
         return []
@@ -107,3 +152,14 @@ def _require_same_training(out: Path, recipe: Recipe, subset: Subset, dataset: D
     if different := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
         raise InputError(f"{out} holds another training, which differs in {listing(different)}. Choose a new folder.")
     return epochs
+
+
+def _read_history(path: Path) -> tuple[dict[str, Any], list[Epoch]]:
+    """What is being trained, and its epochs so far."""
+    try:
+        record = json.loads(path.read_bytes())
+        require_known_format(record.get("format"), path)
+        settings = Recipe.checked(record["recipe"], path).settings()
+        return settings | {key: record[key] for key in ("subset", "data")}, [Epoch(**e) for e in record["epochs"]]
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise InputError(f"{path} is damaged. Restore it from a copy, or train into a new folder.") from None

@@ -1,0 +1,44 @@
+"""Settings that other settings leave without any effect."""
+
+import itertools
+from collections.abc import Mapping
+
+from tuner.config.recipe import Recipe, Settings
+from tuner.config.space import Dimension
+from tuner.config.timeline import Stage, first_effect
+
+_SWITCHES = ("loss.delta", "schedule.decay")
+
+
+def why_idle(key: str, settings: Settings) -> str | None:
+    """Why the setting does nothing in a recipe with these settings, or None if it does something."""
+    if first_effect(key) > Stage.PHASE1 and not settings["phase2.epochs"]:
+        return "phase2.epochs is 0"
+    if key.startswith("discriminator.") and not settings["loss.delta"]:
+        return "loss.delta is 0, so no discriminator is trained"
+    phase, _, name = key.partition(".")
+    if name == "halve_every" and settings["schedule.decay"] != "halving":
+        return f"schedule.decay is {settings['schedule.decay']}"
+    if name == "halve_every" and settings[key] >= settings[f"{phase}.epochs"]:
+        return f"the phase ends after {settings[f'{phase}.epochs']} epochs, before the first halving"
+    return None
+
+
+def idle_dimensions(search: Mapping[str, Dimension], base: Recipe) -> dict[str, str]:
+    """The searched settings that do nothing in any trial, each with the cause."""
+    found, settings = {}, base.settings()
+    for key in search:
+        varied = {name: search[name].landmarks for name in (*_SWITCHES, key) if name in search}
+        causes = [why_idle(key, settings | dict(zip(varied, point))) for point in itertools.product(*varied.values())]
+        if all(causes):
+            found[key] = str(causes[0])
+    return found
+
+
+def idle_differences(ours: Recipe, theirs: Recipe) -> dict[str, str]:
+    """If two recipes differ only in settings that do nothing: those, each with the cause."""
+    first, second = ours.settings(), theirs.settings()
+    different = [key for key in first | second if first.get(key) != second.get(key)]
+    if all(why_idle(key, first) and why_idle(key, second) for key in different):
+        return {key: str(why_idle(key, first)) for key in different}
+    return {}

@@ -1,0 +1,62 @@
+"""Writing the report, with patients' frames kept out of it unless they are asked for."""
+
+import os
+import re
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from tuner.report.page import report_page
+from tuner.results.folder import SweepFolder
+from tuner.results.outputs import require_replaceable, write_output
+from tuner.search.state import State
+
+if TYPE_CHECKING:
+    from tuner.data.images import Pixels
+
+_PICTURE = re.compile(r"(over|under|combined)-\d-(input|output|target)\.png")
+
+
+def write_report(folder: SweepFolder, path: Path, *, images: bool | None = None, ended: State | None = None) -> None:
+    """With `images` the page embeds test frames, and with False it has none. By default it links to private files.
+
+    `ended` is the state of a sweep whose driver is just leaving.
+    """
+    require_replaceable(path, is_report=True)
+    beside, written = path.with_name(f"{path.stem}-frames"), set[Path]()
+    if images is None and path.exists() and not path.is_file():  # Nothing can lie beside a pipe.
+        images = False
+    place = {True: _embedded, False: None, None: partial(_linked, beside, written)}[images]
+    page = report_page(folder, place, embeds=bool(images), ended=ended)
+    write_output(path, page.encode(errors="replace"), is_report=True)
+    with suppress(OSError):
+        for stale in set(beside.iterdir()) - written:
+            if _PICTURE.fullmatch(stale.name):
+                stale.unlink()
+        beside.rmdir()
+
+
+def refresh_report(folder: SweepFolder, ended: State) -> None:
+    """Write the sweep's own report. One that a user has made free of frames stays so."""
+    page = folder.report.read_bytes() if folder.report.is_file() else b""
+    has_no_frames = b'id="verdict"' in page and b'id="frames"' not in page
+    write_report(folder, folder.report, images=False if has_no_frames else None, ended=ended)
+
+
+def _embedded(name: str, pixels: "Pixels") -> str:
+    from tuner.report.gallery import embedded
+
+    return embedded(pixels)
+
+
+def _linked(beside: Path, written: set[Path], name: str, pixels: "Pixels") -> str:
+    from tuner.data.images import write_image
+
+    beside.mkdir(mode=0o700, parents=True, exist_ok=True)
+    beside.chmod(0o700)
+    write_image(path := beside / f"{name}.png", pixels)
+    path.chmod(0o600)
+    written.add(path)
+    return quote(os.fsencode(f"{beside.name}/{path.name}"))
