@@ -6,8 +6,8 @@ from tuner.config.recipe_file import builtin_names, load_recipe
 from tuner.config.space import Space
 from tuner.config.space_file import load_space
 from tuner.config.yaml_text import dump_yaml, parse_yaml
-from tuner.report.influence import influences
 from tuner.errors import InputError
+from tuner.report.influence import influences
 from tuner.results.problems import problems_of
 from tuner.search.events import Limits
 from tuner.search.simulation import in_memory, simulate

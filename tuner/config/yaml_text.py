@@ -61,6 +61,8 @@ def parse_yaml(text: bytes | str, source: object) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = " YAML takes spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        if error.problem_mark and "\u00a0" in (error.problem_mark.buffer or ""):
+            hint += " The file has non-breaking spaces, as text from a web page does. Replace them with plain ones."
         raise InputError(f"{source}: {line}{error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{source}: this is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,7 +63,8 @@ def _listed(path: Path, row: _Row, beside_test: bool) -> Listed:
         raise InputError(f"{path}: line {row.line}: {unknown('subset', row.subset, FAULTS)}")
     if row.split and not split:
         raise InputError(f"{path}: line {row.line}: {unknown('split', row.split, SPLITS)}")
-    group = re.sub(r"[\s\u200b]", "", unicodedata.normalize("NFKC", row.group).casefold())
+    letters = unicodedata.normalize("NFKC", row.group).casefold()
+    group = "".join(letter for letter in letters if letter.isprintable() and not letter.isspace())
     return Listed(row.input.replace("\\", "/"), row.target.replace("\\", "/"), fault, split, group or None)
 
 
