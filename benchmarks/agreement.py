@@ -17,8 +17,8 @@ from tuner.config.space_file import load_space
 from tuner.data.dataset import load_dataset
 from tuner.model.hardware import Hardware
 from tuner.model.pixels import to_float
-from tuner.training.engine import initial_generator
-from tuner.training.loop import State, Trainer
+from tuner.training.engine import initial_weights
+from tuner.training.loop import Trainer, TrainingState
 from tuner.training.patches import plan_epoch
 
 
@@ -29,10 +29,10 @@ def both_paths(trainer, dataset, subset, recipe):
         plan = plan_epoch(dataset.store, dataset.rows(subset, "train"), recipe, number, epoch)
         return list(map(to_float, trainer.frames.batches(plan, (recipe.phase1, recipe.phase2)[number - 1].patch)))
 
-    fast = [(epoch.loss, epoch.score) for epoch in trainer.epochs(recipe, subset, State(), recipe.epochs)]
+    fast = [(epoch.loss, epoch.score) for epoch in trainer.epochs(recipe, subset, TrainingState(), recipe.epochs)]
     torch.set_num_threads(trainer.hardware.threads)
     validation = baseline.paths_of(dataset, subset, "validation")
-    return fast, list(baseline.train(recipe, initial_generator(recipe), batches, validation, trainer.hardware.device))
+    return fast, list(baseline.train(recipe, initial_weights(recipe), batches, validation, trainer.hardware.device))
 
 
 def main():

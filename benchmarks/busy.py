@@ -17,13 +17,14 @@ from pathlib import Path
 
 import tiny
 
-from tuner.config.space_file import load_space
-from tuner.epoch import Epoch
-from tuner.pipeline import one_ahead
-from tuner.runtime.capacity import Demand
-from tuner.runtime.sweep import Run, plan_sweep, start_sweep
-from tuner.search.events import Trained
-from tuner.stopping import Stopped
+from tuner.api.requests import SweepRequest
+from tuner.config.run_options import RunOptions
+from tuner.search.events import Limits, Trained
+from tuner.sweep.lifecycle import Run, start_sweep
+from tuner.system.pipeline import prefetched
+from tuner.system.stopping import Stop, Stopped
+from tuner.training.epoch import Epoch
+from tuner.workers.ray_workers import RayWorkers
 
 
 class Sleeper:
@@ -31,11 +32,11 @@ class Sleeper:
 
     uses_gpu = False
 
-    def __init__(self, seconds, log, setup):
+    def __init__(self, seconds, log, setup, threads):
         self._seconds, self._log, self._thread = seconds, log / str(os.getpid()), ThreadPoolExecutor(1)
 
     def run(self, task):
-        yield from one_ahead(self._epochs(task), self._thread)
+        yield from prefetched(self._epochs(task), self._thread)
 
     def _epochs(self, task):
         for number in range(task.last.position + 1 if task.last else 1, task.job.until + 1):
@@ -57,10 +58,11 @@ def busy_share(scratch, workers, epoch, seconds):
             span.append(time.time())
             raise Stopped("the end of the benchmark")
 
-    run = Run(demand=Demand(workers, 0), on_status=watch, runner=partial(Sleeper, epoch, log))
-    space = load_space(tiny.write_space(scratch / "space.yaml", {"phase1": {"epochs": 40}}, trials=10_000))
+    sleepers = RayWorkers(RunOptions(workers=workers, gpus_per_worker=0), Stop(), print, partial(Sleeper, epoch, log))
+    run = Run(sleepers, Limits(), Stop(), print, watch, on_end=lambda *_: None)
+    space = tiny.write_space(scratch / "space.yaml", {"phase1": {"epochs": 40}}, trials=10_000)
     with suppress(Stopped):
-        start_sweep(*plan_sweep(space, scratch / "data", scratch / f"sweep{workers}", None, run), run)
+        start_sweep(*SweepRequest(space, scratch / "data", scratch / f"sweep{workers}").planned(), run)
     starts = [[float(line) for line in path.read_text().split()] for path in log.iterdir()]
     assert len(starts) == workers
     asleep = sum(max(0, min(start + epoch, span[1]) - start) for worker in starts for start in worker)

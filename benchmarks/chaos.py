@@ -74,7 +74,7 @@ class Sweep:
             self.driver.kill()
         for process in doomed[victim]:
             with suppress(psutil.NoSuchProcess):
-                if "tuner.runtime.janitor" not in process.cmdline():
+                if "tuner.workers.janitor" not in process.cmdline():
                     process.kill()
         if victim != "worker":
             self.driver.wait()

@@ -24,13 +24,13 @@ import tiny
 from PIL import Image
 
 import tuner
+from tuner.api.requests import SweepRequest
 from tuner.config.space_file import load_space
-from tuner.lease import Lease
-from tuner.results import creation
-from tuner.results.journal import open_ledger
-from tuner.runtime.sweep import Run, plan_sweep
 from tuner.search.events import Limited, Limits
 from tuner.search.simulation import simulate
+from tuner.sweep import creation
+from tuner.sweep.journal import open_ledger
+from tuner.system.lease import Lease
 
 
 def measure(label, *arguments):
@@ -47,7 +47,7 @@ def measure(label, *arguments):
 
 
 def simulated_sweep(scratch, trials):
-    folder, dataset = plan_sweep(load_space("paper"), scratch / "data", scratch / f"sweep{trials}", ["over"], Run())
+    folder, dataset = SweepRequest("paper", scratch / "data", scratch / f"sweep{trials}", ["over"]).planned()
     creation.write_folder(folder, dataset)
 
     def curve(_, trial, epoch):

@@ -29,8 +29,8 @@ from tuner.data.images import read_image
 from tuner.inference.enhancement import plan_enhancement, run_enhancement
 from tuner.inference.model import Model
 from tuner.model.hardware import Hardware
-from tuner.pipeline import threaded_map
-from tuner.training.engine import initial_generator
+from tuner.system.pipeline import threaded_map
+from tuner.training.engine import initial_weights
 from tuner.training.loop import Trainer
 from tuner.training.probe import probe
 
@@ -75,7 +75,7 @@ def ours(trainer, dataset, scratch):
     rates["validation_frames_per_s"] = speeds.frames
     for name, prefix, frames in (("baseline", "", 24), ("compact", "compact_", 160)):
         recipe, frames = load_recipe(name), 1024 if trainer.hardware.is_gpu else frames
-        weights = safetensors.torch.save({key: value.contiguous() for key, value in initial_generator(recipe).items()})
+        weights = safetensors.torch.save({key: value.contiguous() for key, value in initial_weights(recipe).items()})
         model, source = Model(recipe, weights, trainer.hardware), scratch / name
         if not source.exists():
             source.mkdir()

@@ -11,13 +11,14 @@ from pathlib import Path
 import safetensors.torch
 
 from tuner.config.recipe_file import load_recipe, parse_assignments
-from tuner.data.dataset import load_dataset, seen_in_training
-from tuner.files import digest
+from tuner.data.dataset import load_dataset
+from tuner.data.pair import seen_in_training
 from tuner.inference.evaluation import score_model
 from tuner.inference.model import Model
 from tuner.model.folder import Card, mean_scores, write_model
 from tuner.model.hardware import Hardware
-from tuner.training.loop import State, Trainer
+from tuner.system.files import digest
+from tuner.training.loop import Trainer, TrainingState
 
 
 def main():
@@ -36,7 +37,7 @@ def main():
         for seed in range(args.seeds):
             recipe = load_recipe(name, {"seed": seed} | parse_assignments(assignments), subset)
             start = time.perf_counter()
-            for trained in trainer.epochs(recipe, subset, State(), recipe.epochs):
+            for trained in trainer.epochs(recipe, subset, TrainingState(), recipe.epochs):
                 progress, best = trained.state.progress, trained.state.best_weights
             seconds = time.perf_counter() - start
             weights = safetensors.torch.save({key: tensor.contiguous() for key, tensor in best.items()})

@@ -13,9 +13,9 @@ from scipy.stats import spearmanr
 
 from tuner.config.space_file import load_space
 from tuner.data.dataset import load_dataset
-from tuner.errors import DivergedError
 from tuner.model.hardware import Hardware
-from tuner.training.loop import State, Trainer
+from tuner.system.errors import DivergedError
+from tuner.training.loop import Trainer, TrainingState
 
 
 def draw(dimension, random):
@@ -42,7 +42,9 @@ def main():
         settings = {key: draw(dimension, random) for key, dimension in space.search.items()}
         recipe = base.changed(settings | {"early_stopping": None})
         try:
-            curves.append([epoch.score for epoch in trainer.epochs(recipe, args.subset, State(), recipe.epochs)])
+            curves.append(
+                [epoch.score for epoch in trainer.epochs(recipe, args.subset, TrainingState(), recipe.epochs)]
+            )
             print(
                 json.dumps({"best": round(max(curves[-1]), 4), **settings, "curve": np.round(curves[-1], 5).tolist()}),
                 flush=True,

@@ -18,9 +18,9 @@ from tuner.config.recipe_file import parse_assignments
 from tuner.config.space_file import load_space
 from tuner.data.dataset import list_pairs
 from tuner.data.pair import faults_of
-from tuner.runtime.capacity import Demand
-from tuner.runtime.connection import connected
 from tuner.training.engine import initial_generator
+from tuner.workers.capacity import Demand
+from tuner.workers.connection import connected
 
 GRACE_EPOCHS, REDUCTION = 1, 3
 

@@ -7,7 +7,7 @@ import itertools
 import sys
 from dataclasses import replace
 
-from tests.results.simulated import World, coverage, share, verdicts
+from tests.sweep.simulated import World, coverage, share, verdicts
 
 
 def main(sweeps=4000):

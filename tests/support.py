@@ -6,9 +6,8 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -88,31 +87,35 @@ def cli(*arguments, code=0):
 @contextmanager
 def without_ray(runner=None):
     """Within this, a sweep's jobs run on one worker in this process, so `cli` can run `sweep` and `resume`."""
-    from tuner.runtime.capacity import Capacity
-    from tuner.runtime.connection import Connection
-    from tuner.runtime.tasks import Ready
+    from tuner.workers.capacity import Capacity
+    from tuner.workers.messages import Ready
+    from tuner.workers.pool import Pool
+    from tuner.workers.worker import Worker
 
-    @contextmanager
-    def one_worker(address, demand):
-        yield Connection(lambda: Capacity(1, 1, 0, 0), 1)
+    class OneWorker:
+        def __init__(self, options, stop, on_note):
+            self.stop, self.on_note = stop, on_note
 
-    def run_pool(pool, launch, tick):
-        worker = (runner or launch.runner)(launch.setup)
-        while tick():
-            for slot in pool.fill():
-                for report in worker.run(slot.task) if slot.task else [Ready("here", 0, None, False)]:
-                    pool.report(slot, report)
-                    if not tick():
-                        return
-                pool.vacate(slot)
+        def session(self, setup):
+            self.setup = setup
+            return nullcontext()
 
-    adapter = {"tuner.runtime.tune_adapter": SimpleNamespace(run_pool=run_pool)}
-    sys.modules.update(adapter)
-    try:
-        with mock.patch("tuner.runtime.crew.connected", one_worker):
-            yield
-    finally:
-        sys.modules.pop("tuner.runtime.tune_adapter")
+        def activity(self):
+            return self.pool.activity()
+
+        def run(self, driver, tick):
+            self.pool = Pool(driver, lambda: Capacity(1, 1, 0, 0), self.stop.check, self.on_note)
+            worker = (runner or Worker)(self.setup, 1)
+            while tick():
+                for slot in self.pool.fill():
+                    for message in worker.run(slot.task) if slot.task else [Ready("here", 0, None, False)]:
+                        self.pool.report(slot, message)
+                        if not tick():
+                            return
+                    self.pool.vacate(slot)
+
+    with mock.patch("tuner.workers.ray_workers.RayWorkers", OneWorker):
+        yield
 
 
 def cli_json(*arguments):
@@ -189,8 +192,3 @@ def needs(condition, what):
     """Skip a test whose tools are absent, except in CI, which installs them all."""
     if not condition:
         (pytest.fail if os.environ.get("TUNER_TEST_SKIP_NOTHING") else pytest.skip)(f"needs {what}")
-
-
-def torch_forms():
-    """Within this, a CPU uses the operators of a GPU in place of its own forms."""
-    return mock.patch("tuner.model.forms.is_fixed", lambda _: False)

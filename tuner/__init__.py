@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.4.0"
 
 if TYPE_CHECKING:
-    from tuner.api import Sweep, open_sweep, run_sweep, train
+    from tuner.api.models import train
+    from tuner.api.sweeps import Sweep, open_sweep, run_sweep
     from tuner.config.recipe import Recipe
     from tuner.config.recipe_file import load_recipe
-    from tuner.errors import InputError, RunError
     from tuner.inference.model import Model, load_model
-    from tuner.stopping import Stopped
+    from tuner.system.errors import InputError, RunError
+    from tuner.system.stopping import Stopped
 
 __all__ = [
     "InputError",
@@ -28,9 +29,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "InputError": "errors",
-    "RunError": "errors",
-    "Stopped": "stopping",
+    "InputError": "system.errors",
+    "RunError": "system.errors",
+    "Stopped": "system.stopping",
+    "train": "api.models",
     "Recipe": "config.recipe",
     "load_recipe": "config.recipe_file",
     "Model": "inference.model",
@@ -42,4 +44,4 @@ def __getattr__(name: str) -> Any:
     """Names load on first use, so that `tuner --help` does not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module 'tuner' has no attribute {name!r}")
-    return getattr(import_module(f"tuner.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"tuner.{_HOMES.get(name, 'api.sweeps')}"), name)

@@ -12,11 +12,11 @@ import pyarrow.parquet
 import pytest
 
 from tests.support import ROOT, cli, cli_json, run, snapshot, without_ray
-from tuner.formats import FORMAT
-from tuner.results.creation import reserve
-from tuner.results.folder import SweepFolder
-from tuner.results.journal import read_state
 from tuner.search import finals
+from tuner.sweep.creation import reserve
+from tuner.sweep.folder import SweepFolder
+from tuner.sweep.journal import read_state
+from tuner.system.formats import FORMAT
 
 
 @pytest.mark.parametrize("command", ["--help", "status", "trials", "best", "export --subset over"])

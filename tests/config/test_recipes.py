@@ -5,7 +5,7 @@ from tuner.config.duration import format_duration, parse_duration
 from tuner.config.recipe_file import builtin_names, load_recipe, parse_assignments
 from tuner.config.space_file import load_space
 from tuner.config.timeline import unused_settings
-from tuner.errors import InputError
+from tuner.system.errors import InputError
 
 CLEAN = "base: lmspec\nphase1: {lr: 0.0003, epochs: 10}\n"
 
@@ -49,7 +49,7 @@ def test_a_written_recipe_reads_back_the_same(name, tmp_path):
         b"base: lmspec\nphase1.lr: 3e-4\nphase1.epochs: 10",
     ],
 )
-def test_i9_a_recipe_as_people_save_it_equals_the_clean_one(content, tmp_path):
+def test_a_recipe_as_people_save_it_equals_the_clean_one(content, tmp_path):
     (tmp_path / "r.yaml").write_bytes(content)
     assert load_recipe(tmp_path / "r.yaml") == load_recipe("lmspec", {"phase1.lr": 0.0003, "phase1.epochs": 10})
 
@@ -80,7 +80,7 @@ def test_i9_a_recipe_as_people_save_it_equals_the_clean_one(content, tmp_path):
         ("", ["is empty"]),
     ],
 )
-def test_i10_a_mistake_is_named_and_nothing_starts(text, parts, tmp_path, data):
+def test_a_mistake_is_named_and_nothing_starts(text, parts, tmp_path, data):
     (tmp_path / "r.yaml").write_text(text)
     message = cli(
         "train", tmp_path / "r.yaml", "--data", data, "--subset", "over", "--out", tmp_path / "m", code=2
@@ -96,7 +96,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}']
 @pytest.mark.parametrize(
     ("text", "limit"), [("#" * 1_000_001, "1 MB"), (BOMB, "100,000"), ("a: &a [*a]", "100,000")], ids=range(3)
 )
-def test_i12_huge_yaml_is_refused_by_its_limit(text, limit, tmp_path):
+def test_huge_yaml_is_refused_by_its_limit(text, limit, tmp_path):
     (tmp_path / "s.yaml").write_text(text)
     assert limit in cli("sweep", tmp_path / "s.yaml", "--data", tmp_path, code=2).stderr
 

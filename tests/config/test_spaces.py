@@ -6,11 +6,11 @@ from tuner.config.recipe_file import builtin_names, load_recipe
 from tuner.config.space import Space
 from tuner.config.space_file import load_space
 from tuner.config.yaml_text import dump_yaml, parse_yaml
-from tuner.errors import InputError
 from tuner.report.influence import influences
-from tuner.results.problems import problems_of
 from tuner.search.events import Limits
 from tuner.search.simulation import in_memory, simulate
+from tuner.sweep.problems import problems_of
+from tuner.system.errors import InputError
 
 
 def test_the_paper_space_contains_table_1_and_has_its_tuned_recipes_as_references():
@@ -114,14 +114,14 @@ def test_a_grid_is_every_combination(tmp_path):
         ("trials: 3", ["has none"]),
     ],
 )
-def test_i10_a_mistake_is_named_and_nothing_starts(text, parts, tmp_path, data):
+def test_a_mistake_is_named_and_nothing_starts(text, parts, tmp_path, data):
     (tmp_path / "s.yaml").write_text(text)
     message = cli("sweep", tmp_path / "s.yaml", "--data", data, "--out", tmp_path / "out", code=2).stderr
     assert all(part in message for part in ["s.yaml", *parts]), message
     assert not (tmp_path / "out").exists()
 
 
-def test_i9_quoted_choices_are_numbers(tmp_path):
+def test_quoted_choices_are_numbers(tmp_path):
     (tmp_path / "s.yaml").write_text("search: {phase1.lr: ['1e-4', 2e-4]}")
     assert load_space(tmp_path / "s.yaml").search["phase1.lr"].choices == (0.0001, 0.0002)
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from tests.support import cli, frame
 from tuner.data.images import read_image
-from tuner.errors import InputError
+from tuner.system.errors import InputError
 
 PICTURE = frame(0)
 GREY = PICTURE[..., 0]
@@ -34,14 +34,14 @@ def rotated(pixels=PICTURE):
         ("rotated.jpg", rotated(), PICTURE, 16),
     ],
 )
-def test_i5_a_file_is_read_as_a_viewer_shows_it(name, made, expected, tolerance, tmp_path):
+def test_a_file_is_read_as_a_viewer_shows_it(name, made, expected, tolerance, tmp_path):
     made[0].save(tmp_path / name, **made[1])
     pixels = read_image(tmp_path / name)
     assert (pixels.shape, pixels.dtype) == (PICTURE.shape, np.uint8)
     assert np.abs(pixels.astype(float) - expected).max() <= tolerance
 
 
-def test_i12_a_huge_image_is_refused_by_its_limit(model, tmp_path):
+def test_a_huge_image_is_refused_by_its_limit(model, tmp_path):
     Image.new("1", (10_001, 10_000)).save(tmp_path / "huge.png")
     assert "100 megapixels" in cli("enhance", model, tmp_path / "huge.png", tmp_path / "out.png", code=2).stderr
 

@@ -54,7 +54,7 @@ def clean(tmp_path):
 
 
 @pytest.mark.parametrize("layout", [untidy, msec, authors, cec, with_suffixes])
-def test_i1_every_layout_gives_the_pairs_of_the_clean_one(layout, clean, tmp_path):
+def test_every_layout_gives_the_pairs_of_the_clean_one(layout, clean, tmp_path):
     root = build(tmp_path / "other", layout)
     for folder in {path.parent for path in root.rglob("*")}:
         for litter in (".DS_Store", "._0.jpg", "Thumbs.db"):
@@ -65,7 +65,7 @@ def test_i1_every_layout_gives_the_pairs_of_the_clean_one(layout, clean, tmp_pat
     assert not any("left out" in note for note in dataset.notes)
 
 
-def test_i1_lol_is_underexposed_and_keeps_its_test_split(tmp_path):
+def test_lol_is_underexposed_and_keeps_its_test_split(tmp_path):
     root = build(
         tmp_path,
         lambda f, s, n: [f"{'eval15' if s == 'test' else 'our485'}/{side}/{n}.png" for side in ("low", "high")],
@@ -75,7 +75,7 @@ def test_i1_lol_is_underexposed_and_keeps_its_test_split(tmp_path):
     assert [counts["under"][split] for split in ("train", "validation", "test")] == [14, 2, 4]
 
 
-def test_i3_a_flat_folder_gets_splits_that_keep_a_shared_target_on_one_side(tmp_path):
+def test_a_flat_folder_gets_splits_that_keep_a_shared_target_on_one_side(tmp_path):
     for n in range(30):
         save(tmp_path / "Normal" / f"{n}.png", frame(n))
         for fault in ("over", "under"):
@@ -87,7 +87,7 @@ def test_i3_a_flat_folder_gets_splits_that_keep_a_shared_target_on_one_side(tmp_
     assert "No validation split" in cli("data", "check", tmp_path).stderr
 
 
-def test_i2_pairs_are_matched_by_name_and_odd_files_are_named(clean):
+def test_pairs_are_matched_by_name_and_odd_files_are_named(clean):
     (clean / endo4ie("over", "train", 1)[1]).unlink()
     (clean / endo4ie("under", "train", 12)[0]).unlink()
     notes = cli("data", "check", clean).stderr
@@ -133,7 +133,7 @@ def as_text(rows, separator=",", ending="\n"):
     ],
     ids=["clean", "spreadsheet", "title and tabs", "quoted and reordered", "no subset"],
 )
-def test_i11_a_manifest_as_spreadsheets_save_it_equals_the_folder(content, clean):
+def test_a_manifest_as_spreadsheets_save_it_equals_the_folder(content, clean):
     (clean / "pairs.csv").write_bytes(content)
     assert load_dataset(clean / "pairs.csv").fingerprint == load_dataset(clean).fingerprint
 
@@ -152,7 +152,7 @@ def test_a_faulty_manifest_names_the_cause(old, new, message, clean):
     assert message in cli("data", "check", clean / "pairs.csv", code=2).stderr
 
 
-def test_i3_a_group_stays_on_one_side_of_any_split_that_is_taken(clean):
+def test_a_group_stays_on_one_side_of_any_split_that_is_taken(clean):
     rows = [["input", "target", "group"], *([*endo4ie(f, s, n), f"patient {n % 5}"] for f, s, n in PAIRS)]
     (clean / "pairs.csv").write_text(as_text(rows))
     dataset = load_dataset(clean / "pairs.csv")
@@ -163,7 +163,7 @@ def test_i3_a_group_stays_on_one_side_of_any_split_that_is_taken(clean):
     assert wider.select("combined", "test") == dataset.select("combined", "test")
 
 
-def test_i4_a_frame_that_is_held_out_too_leaves_training_and_near_copies_are_reported(clean):
+def test_a_frame_that_is_held_out_too_leaves_training_and_near_copies_are_reported(clean):
     for n, pixels in ((90, frame(18)), (91, frame(6) + 2)):  # From the other subset's test split, and from validation.
         source, target = endo4ie("over", "train", n)
         save(clean / source, faulty(pixels, "over"))
@@ -175,7 +175,7 @@ def test_i4_a_frame_that_is_held_out_too_leaves_training_and_near_copies_are_rep
     assert '"train": 7' in result.stdout
 
 
-def test_i6_every_unreadable_file_and_unequal_pair_is_named_at_once(clean, tmp_path):
+def test_every_unreadable_file_and_unequal_pair_is_named_at_once(clean, tmp_path):
     for n in (0, 1):
         path = clean / endo4ie("over", "train", n)[0]
         path.write_bytes(path.read_bytes()[: 200 * n])

@@ -22,7 +22,7 @@ def test_evaluate_scores_the_output_the_input_and_well_exposed_frames(model, dat
         assert scores[fault]["well_exposed"].keys() == {"psnr", "ssim", "delta_e", "hue_error"}
 
 
-def test_i7_a_folder_tree_keeps_its_names_and_sizes(model, tmp_path):
+def test_a_folder_tree_keeps_its_names_and_sizes(model, tmp_path):
     sizes = {"a.png": (48, 64), "b.png": (48, 64), "deep/é c.PNG": (3, 5), "deep/er/d.jpg": (131, 77)}
     for n, (name, size) in enumerate(sizes.items()):
         save(tmp_path / "in" / name, faulty(frame(n, *size), "under"))
@@ -42,7 +42,7 @@ def test_an_unreadable_file_is_named_and_the_rest_are_corrected(model, tmp_path)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["b.png"]
 
 
-def test_i14_an_input_is_never_overwritten_and_an_output_only_on_request(model, tmp_path):
+def test_an_input_is_never_overwritten_and_an_output_only_on_request(model, tmp_path):
     image = save(tmp_path / "in" / "a.png", frame(0))
     (tmp_path / "link").symlink_to(tmp_path / "in")
     before = image.read_bytes()

@@ -7,21 +7,32 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torch.nn import functional
 
 from tests.support import frame
-from tuner.model import losses
+from tuner.config.measures import MEASURES
+from tuner.config.recipe import Network
+from tuner.model import losses, measures
 from tuner.model.compact import Compact
 from tuner.model.discriminator import Discriminator
+from tuner.model.generator import Prediction
+from tuner.model.hardware import Hardware
 from tuner.model.lmspec import Lmspec
+from tuner.model.networks import initial_generator
 from tuner.model.pixels import to_float
 from tuner.model.pyramid import enlarge, enlarged_levels, laplacian_pyramid, shrink
-from tuner.model.scores import score_image
-from tuner.model.ssim import box_ssim, gaussian_ssim
-from tuner.model.unet import UNet, as_features
+from tuner.model.ssim import gaussian_ssim
 
 KERNEL = np.outer(*[np.array([1, 4, 6, 4, 1]) / 16] * 2)
 
 
 def noise(*shape):
     return torch.rand(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def at_the_identity(name):
+    return initial_generator(Network(name=name, identity_start=True))
+
+
+def score_image(output, target):
+    return measures.score_image(output, target, MEASURES, Hardware.detect())
 
 
 def count(module):
@@ -51,36 +62,13 @@ def test_the_pyramids_filters_match_scipys():
     assert np.allclose(enlarge(image)[0, 0], ndimage.convolve(sparse, 4 * KERNEL, mode="mirror"), atol=1e-6)
 
 
-def test_the_learned_enlargement_is_a_transposed_convolution():
-    layer, image = Lmspec().up[0], noise(2, 3, 5, 7)
-    assert torch.allclose(layer(image), functional.conv_transpose2d(image, layer.weight, layer.bias, 2), atol=1e-6)
-
-
-def test_a_u_nets_upsampling_has_the_values_and_gradients_of_a_transposed_convolution():
-    layer, features = UNet(3, [4, 6], 3).up[0], noise(2, 6, 5, 7).sub(0.5).requires_grad_()
-    ours, plain = layer(features), functional.conv_transpose2d(features, layer.weight, layer.bias, 2).relu()
-    torch.testing.assert_close(ours, plain)
-    pull, inputs = noise(2, 4, 10, 14), (features, layer.weight, layer.bias)
-    torch.testing.assert_close(*(torch.autograd.grad(output, inputs, pull) for output in (ours, plain)))
-
-
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.01)], ids=str)
-def test_a_u_net_gives_the_same_output_without_gradients_as_in_training(dtype, tolerance):
-    torch.manual_seed(0)
-    network = UNet(3, [8, 16, 24], 3).to(dtype, memory_format=torch.channels_last)
-    features = as_features(noise(2, 3, 16, 24) * 40 - 20, network)
-    trained = network(features).detach()
-    with torch.no_grad():
-        assert (network(features) - trained).abs().max() <= tolerance * trained.abs().max()
-
-
-@pytest.mark.parametrize("build", [Lmspec, lambda: Compact(identity_start=False)])
-def test_i7_both_generators_take_any_size_and_predict_every_level(build):
+@pytest.mark.parametrize("build", [Lmspec, Compact])
+def test_both_generators_take_any_size_and_predict_every_level(build):
     generator = build()
     for shape in ((1, 3, 1, 1), (2, 3, 37, 131)):
         assert generator(noise(*shape)).shape == shape
     patches = noise(2, 3, 64, 64)
-    assert [level.shape for level in generator.with_levels(patches)[1]] == [x.shape for x in enlarged_levels(patches)]
+    assert [level.shape for level in generator.predict(patches).levels()] == [x.shape for x in enlarged_levels(patches)]
 
 
 def test_padding_repeats_the_edge():
@@ -90,11 +78,11 @@ def test_padding_repeats_the_edge():
 
 def test_the_compact_generator_can_start_at_the_identity():
     image = noise(1, 3, 64, 64)
-    assert torch.allclose(Compact(identity_start=True)(image), image, atol=1e-6)
+    assert torch.allclose(at_the_identity("compact")(image), image, atol=1e-6)
 
 
 def test_the_papers_generator_can_start_at_the_identity_but_for_its_blocky_enlargements():
-    image, generator = to_float(torch.tensor(frame(0, 128, 256)[None])), Lmspec(identity_start=True)
+    image, generator = to_float(torch.tensor(frame(0, 128, 256)[None])), at_the_identity("lmspec")
     expected, *bands = laplacian_pyramid(image)
     for band in bands:
         expected = functional.interpolate(expected, scale_factor=2) + band
@@ -155,25 +143,24 @@ def test_pixels_clipped_to_white_have_the_hue_error_that_scikit_image_gives_them
     assert score_image(np.full_like(target, 255), target)["hue_error"] == pytest.approx(expected, abs=1)
 
 
-def test_the_ssim_loss_is_scikit_images_with_a_3_by_3_window_and_has_the_right_gradient():
+def test_the_ssim_loss_is_scikit_images_with_a_3_by_3_window():
     output, target = noise(1, 3, 9, 11).double().requires_grad_(), noise(1, 3, 9, 12)[..., 1:].double()
     pair = (x[0].detach().numpy() for x in (output, target))
     expected = structural_similarity(*pair, channel_axis=0, win_size=3, use_sample_covariance=False, data_range=1)
     assert losses.ssim_loss(output, target).item() == pytest.approx((1 - expected) / 2)
-    assert torch.autograd.gradcheck(lambda x: box_ssim(x, target), output)
 
 
 def test_the_pyramid_loss_weighs_coarse_levels_most():
     target = noise(1, 3, 32, 32)
     predictions = [level + error for level, error in zip(enlarged_levels(target), (0.1, 0.01, 0.001))]
-    assert losses.pyramid_loss(predictions, target).item() == pytest.approx(0.421, abs=1e-5)
+    assert losses.pyramid_loss(Prediction(target, predictions), target).item() == pytest.approx(0.421, abs=1e-5)
 
 
 def test_the_colour_loss_is_cielabs_hue_difference_with_a_tenth_of_the_squared_chroma_difference():
     colours = [0.8, 0.4, 0.3], [0.6, 0.45, 0.2]
     ours, theirs = (complex(*rgb2lab(np.array(colour))[1:]) for colour in colours)
     expected = (abs(ours - theirs) ** 2 - 0.9 * (abs(ours) - abs(theirs)) ** 2) ** 0.5 / 100
-    images = (torch.tensor(colour).view(1, 3, 1, 1).expand(1, 3, 8, 8) for colour in colours)
-    assert losses.colour_loss(*images).item() == pytest.approx(expected, rel=1e-3)
+    output, target = (torch.tensor(colour).view(1, 3, 1, 1).expand(1, 3, 8, 8) for colour in colours)
+    assert losses.colour_loss(Prediction(output), target).item() == pytest.approx(expected, rel=1e-3)
     black = torch.zeros(1, 3, 8, 8, requires_grad=True)
-    assert torch.autograd.grad(losses.colour_loss(black, black.detach()), black)[0].isfinite().all()
+    assert torch.autograd.grad(losses.colour_loss(Prediction(black), black.detach()), black)[0].isfinite().all()

@@ -4,8 +4,8 @@ import math
 
 from tuner.config.space_file import load_space
 from tuner.config.yaml_text import dump_yaml
-from tuner.results.problems import problems_of
 from tuner.search.simulation import in_memory, simulate
+from tuner.sweep.problems import problems_of
 
 SIZES = {fault: {"train": 100, "test_megapixels": 1} for fault in ("over", "under")}
 RATE = {"phase1.lr": {"low": 1e-5, "high": 1e-2, "log": True}, "loss.alpha": {"low": 0.01, "high": 2}}

@@ -7,13 +7,13 @@ import pytest
 from optuna.storages import InMemoryStorage
 
 from tests.search.made_up import RATE, problems
-from tuner.epoch import Epoch
 from tuner.search import finals
 from tuner.search.dimensions import size
 from tuner.search.events import Died, Failed, Limited, Limits, Lost, Retried, Scored, Trained
 from tuner.search.jobs import Score
 from tuner.search.ledger import Ledger
 from tuner.search.policy import is_done
+from tuner.training.epoch import Epoch
 
 RECIPE = {"phase1.epochs": 4, "phase2.epochs": 3, "discriminator.start_epoch": 1}
 LATE = {"loss.delta": {"low": 0.01, "high": 1}, "discriminator.start_epoch": [0, 1, 2]}

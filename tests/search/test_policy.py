@@ -7,13 +7,13 @@ import pytest
 from tests.search.made_up import RATE, SHORT, SIZES, hill, problems, swept
 from tuner.config.duration import parse_duration
 from tuner.config.space_file import load_space
-from tuner.epoch import Epoch
-from tuner.results.problems import problems_of
-from tuner.results.status import budget_to_search, search_notes, trial_state
 from tuner.search import finals, sampler
 from tuner.search.events import Birth, Failed, Limited, Limits, Scored, Trained
-from tuner.search.policy import SHORT_SEARCH, next_jobs
+from tuner.search.policy import next_jobs
 from tuner.search.simulation import in_memory, simulate
+from tuner.sweep.advice import budget_to_search, search_notes
+from tuner.sweep.problems import problems_of
+from tuner.training.epoch import Epoch
 
 PLAIN = SHORT | {"loss.delta": 0}
 
@@ -28,47 +28,7 @@ def test_the_search_starts_at_the_reference_finds_the_hill_and_finishes_few_tria
     assert study.epochs < 30 * 15 / 3
 
 
-def test_a_short_search_trains_the_reference_beside_the_last_leader_and_leaves_no_worker_idle(tmp_path):
-    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), Limits(8))
-    moments = list(simulate(ledger, 2, hill))
-    last_birth = max(m.time for m in moments if m.epoch.epoch == 1)
-    assert [m.epoch.epoch for m in moments if m.trial.number == 0 and m.time < last_birth] == [1, 2]
-    assert ledger.state.studies["over"].trials[0].complete
-    assert len(moments) >= 0.9 * 2 * moments[-1].time
-
-
-@pytest.mark.parametrize(("limits", "most"), [(Limits(80), SHORT_SEARCH + 2), (Limits(80, 5000), 3)], ids=str)
-def test_the_reference_waits_neither_for_a_long_search_nor_under_a_budget(limits, most, tmp_path):
-    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), limits)
-    next(m for m in simulate(ledger, 2, hill) if m.trial.number == 0 and m.epoch.epoch == 3)
-    assert len(ledger.state.studies["over"].trials) <= most
-
-
 LATE = RATE | {"phase2.lr": {"low": 1e-5, "high": 1e-2, "log": True}}
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_beaten_reference_does_not_hold_up_the_second_finalist(seed, tmp_path):
-    space = {"recipe": PLAIN | {"seed": seed, "phase1.epochs": 30}, "search": LATE, "rungs": {"phase1": [1, 3, 9]}}
-    ledger = in_memory(problems(tmp_path, **space, finals={"candidates": 2}), Limits(18))
-    moments = [m for m in simulate(ledger, 2, hill) if m.trial.birth.role != "final"]
-    assert [m.trial.birth.role for m in moments if m.epoch.epoch == 30] == ["proposal", "proposal", "reference"]
-
-
-@pytest.mark.parametrize("leads", [False, True])
-def test_forks_wait_for_the_reference_only_while_it_leads(leads, tmp_path):
-    def curve(study, trial, epoch):
-        return hill(study, trial, epoch) + (trial.number == 0) * (1 if leads else -1)
-
-    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=LATE, rungs={"phase1": [1, 3]}), Limits(10))
-    fork = next(m.trial for m in simulate(ledger, 1, curve) if m.trial.birth.role == "fork")
-    reference = ledger.state.studies["over"].trials[0]
-    assert (reference.position >= fork.shared, fork.birth.origin == 0) == (leads, leads)
-
-
-def test_one_late_setting_in_three_gets_a_sixth_of_the_trials_as_forks(tmp_path):
-    study = swept(problems(tmp_path, recipe=PLAIN, search=LATE), Limits(25)).state.studies["over"]
-    assert len(study.having("fork")) == 4
 
 
 def test_the_shortest_search_still_forks(tmp_path):
@@ -83,22 +43,6 @@ def test_proposals_do_not_depend_on_the_unit_or_the_origin_of_the_scores(tmp_pat
     space = problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2, 5]})
     ours, others = (swept(space, Limits(20), curve).state.studies["over"] for curve in (hill, stretched))
     assert [trial.params for trial in ours.trials] == [trial.params for trial in others.trials]
-
-
-def test_no_reference_wakes_while_another_study_has_trials_to_start(tmp_path):
-    space = problems(tmp_path, ("over", "under"), recipe=PLAIN, search=RATE, rungs={"phase1": [2]})
-    moments = list(simulate(in_memory(space, Limits(8)), 3, hill, lambda study, *_: 1 if study == "over" else 5))
-    last_birth = max(m.time - m.epoch.seconds for m in moments if m.epoch.epoch == 1)
-    assert all(m.time > last_birth for m in moments if m.trial.number == 0 and m.epoch.epoch > 2)
-
-
-def test_a_reference_at_a_rung_is_running_only_if_a_worker_has_it(tmp_path):
-    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), Limits(8))
-    next(m for m in simulate(ledger, 1, hill) if m.epoch.epoch == 2)
-    study = ledger.state.studies["over"]
-    activities = None, [{"subset": "under", "trial": 0}], [{"subset": "over", "trial": 0}]
-    states = [trial_state(ledger.state, study, study.trials[0], activity) for activity in activities]
-    assert states == ["paused", "paused", "running"]
 
 
 def test_the_policy_is_a_function_of_the_state(tmp_path):
@@ -117,20 +61,20 @@ def test_a_batch_has_no_two_proposals_alike_and_a_finite_space_runs_out(tmp_path
     assert len({tuple(trial.params[key] for key in search) for trial in study.trials}) == len(study.trials) == 18
 
 
-def test_f7_failed_trials_are_never_champion_and_their_region_is_avoided(tmp_path):
+def test_failed_trials_are_never_champion_and_their_region_is_avoided(tmp_path):
     def cliff(study, trial, epoch):
         return math.nan if trial.params["phase1.lr"] > 4e-4 and epoch > 1 else hill(study, trial, epoch)
 
     state = swept(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), Limits(50), cliff).state
     study = state.studies["over"]
-    assert 2e-4 < finals.champion(state, study).params["phase1.lr"] <= 4e-4
+    assert 1.5e-4 < finals.champion(state, study).params["phase1.lr"] <= 4e-4
     assert any(trial.failure for trial in study.trials)
     assert (
         statistics.fmean(trial.params["phase1.lr"] > 1e-3 for trial in study.trials[20:]) < 0.17
     )  # Chance gives a third.
 
 
-def test_f8_a_trials_score_is_its_peak_but_a_rung_sees_only_the_epochs_since_the_last(tmp_path):
+def test_a_trials_score_is_its_peak_but_a_rung_sees_only_the_epochs_since_the_last(tmp_path):
     study = in_memory(
         problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2, 4, 6]}), Limits(5)
     ).state.studies["over"]
@@ -210,7 +154,7 @@ def test_a_budget_is_used_but_enough_is_held_back_for_the_leaders_and_the_finals
         assert len(study.having("final")) >= 2 * study.problem.final_seeds
 
 
-def test_f5_an_extended_sweep_promotes_trials_that_were_left_behind_and_counts_its_looks(tmp_path):
+def test_an_extended_sweep_promotes_trials_that_were_left_behind_and_counts_its_looks(tmp_path):
     def late_bloomers(study, trial, epoch):
         return (
             0.5

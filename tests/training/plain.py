@@ -9,16 +9,21 @@ from torch.nn import functional
 from tests.support import tiny_recipe
 from tuner.model import losses
 from tuner.model.discriminator import Discriminator
+from tuner.model.hardware import Hardware
 from tuner.model.networks import build_generator
 from tuner.model.pixels import to_float
 from tuner.training.engine import scored_weights
-from tuner.training.loop import State
+from tuner.training.loop import TrainingState
 from tuner.training.patches import plan_epoch
 
 OPTIMISERS = {
     "adam": {"name": "adam", "weight_decay": 0, "clip": None},
     "muon": {"name": "muon", "weight_decay": 5, "clip": 0.01},
 }
+
+
+class AsAGpu(Hardware):
+    is_gpu = True
 
 
 def is_hidden_kernel(parameter):
@@ -86,7 +91,7 @@ def adversarial_recipe(model, optimiser):
 
 def errors_against_plain_pytorch(trainer, dataset, recipe):
     """Compare the second epoch of an `adversarial_recipe` with the same steps in float32 on a CPU."""
-    before, after = trainer.epochs(recipe, "over", State(), recipe.epochs)
+    before, after = trainer.epochs(recipe, "over", TrainingState(), recipe.epochs)
     trainer.engine(recipe).start_discriminator(recipe.seed)
     initial = trainer.engine(recipe).snapshot(averaged=False, adversarial=True)
 
@@ -98,8 +103,8 @@ def errors_against_plain_pytorch(trainer, dataset, recipe):
     plan, seen = plan_epoch(dataset.store, dataset.rows("over", "train"), recipe, 2, 0), []
     for batch in trainer.frames.batches(plan, recipe.phase2.patch):
         image, target = to_float(batch.cpu()).unbind(1)
-        output, levels = generator.with_levels(image)
-        loss = recipe.loss.alpha * losses.pyramid_loss(levels, target)
+        output, _ = prediction = generator.predict(image)
+        loss = recipe.loss.alpha * losses.pyramid_loss(prediction, target)
         loss += recipe.loss.beta * (output - target).abs().mean()
         loss += recipe.loss.gamma * losses.ssim_loss(output, target)
         loss -= recipe.loss.delta * functional.logsigmoid(copy.deepcopy(judge)(output)).mean()

@@ -12,8 +12,8 @@ from tests.support import TUNER, run, tiny_recipe
 from tests.training.plain import adversarial_recipe, distance, errors_against_plain_pytorch
 from tuner.model.hardware import Hardware
 from tuner.training.checkpoint import saved_epochs
-from tuner.training.engine import initial_generator, scored_weights
-from tuner.training.loop import State, Trainer
+from tuner.training.engine import initial_weights, scored_weights
+from tuner.training.loop import Trainer, TrainingState
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -24,11 +24,13 @@ def trainer(dataset):
 
 
 def history(trainer, recipe):
-    return [value for e in trainer.epochs(recipe, "over", State(), recipe.epochs) for value in (e.loss, e.score)]
+    return [
+        value for e in trainer.epochs(recipe, "over", TrainingState(), recipe.epochs) for value in (e.loss, e.score)
+    ]
 
 
 def final_weights(trainer, recipe):
-    *_, last = trainer.epochs(recipe, "over", State(), recipe.epochs)
+    *_, last = trainer.epochs(recipe, "over", TrainingState(), recipe.epochs)
     return scored_weights(last.state.tensors)
 
 
@@ -59,7 +61,7 @@ def test_a_new_trial_does_not_capture_again_and_still_gets_its_own_settings(trai
     recipe, graphs = tiny_recipe(RECIPE | changes), len(trainer.engine(tiny_recipe()).graphs)
     warm, fresh = (final_weights(each, recipe) for each in (trainer, Trainer(dataset, trainer.hardware)))
     assert len(trainer.engine(recipe).graphs) == graphs
-    assert distance(warm, fresh) < 0.3 * distance(fresh, initial_generator(recipe))
+    assert distance(warm, fresh) < 0.3 * distance(fresh, initial_weights(recipe))
 
 
 def test_a_step_that_cannot_be_captured_trains_without_a_graph(data, tmp_path):
@@ -79,13 +81,13 @@ def test_a_step_that_cannot_be_captured_trains_without_a_graph(data, tmp_path):
 def test_a_paused_training_goes_on_from_its_checkpoint(trainer, tmp_path):
     recipe, last, paused = tiny_recipe(RECIPE), None, []
     for until in range(1, recipe.epochs + 1):
-        next(trainer.epochs(recipe.changed({"seed": 9}), "under", State(), 1))
+        next(trainer.epochs(recipe.changed({"seed": 9}), "under", TrainingState(), 1))
         (last,) = saved_epochs(trainer, recipe, "over", after=last, until=until, folder=tmp_path, prefix="p")
         paused += [last.loss, last.score]
     assert paused == pytest.approx(history(trainer, recipe), rel=0.01)
 
 
-def test_f9_a_real_shortage_of_memory_makes_the_pieces_smaller(dataset):
+def test_a_real_shortage_of_memory_makes_the_pieces_smaller(dataset):
     phases = {f"phase{n}.{key}": v for n in (1, 2) for key, v in {"patch": 512, "batch_size": 16, "epochs": 1}.items()}
     recipe = tiny_recipe(
         phases | {"model": {"name": "lmspec", "identity_start": False}, "discriminator.start_epoch": 0}

@@ -9,13 +9,13 @@ from tests.support import tiny_recipe
 from tests.training.plain import OPTIMISERS, adversarial_recipe, distance, errors_against_plain_pytorch
 from tuner.config.space_file import SEARCHABLE
 from tuner.config.timeline import first_effect, stage_starts
-from tuner.errors import DivergedError, RunError
 from tuner.model.hardware import Hardware
+from tuner.system.errors import DivergedError, RunError
 from tuner.training import loop
 from tuner.training.backward import SharedBackward
 from tuner.training.checkpoint import saved_epochs
 from tuner.training.engine import scored_weights
-from tuner.training.loop import State, Trainer
+from tuner.training.loop import Trainer, TrainingState
 from tuner.training.step import Step
 
 CPU = replace(Hardware.detect(), device=torch.device("cpu"), piece_pixels=2**16)
@@ -29,7 +29,7 @@ def trainer(dataset):
 
 
 def epochs(trainer, recipe):
-    return list(trainer.epochs(recipe, "over", State(), recipe.epochs))
+    return list(trainer.epochs(recipe, "over", TrainingState(), recipe.epochs))
 
 
 def same(ours, theirs):
@@ -60,7 +60,7 @@ def test_every_searchable_setting_changes_the_weights_and_none_does_so_early(set
     value = base.settings()[setting]
     changed = base.changed({setting: OTHER.get(setting) or (value * 2 if isinstance(value, int) else value / 10)})
     start = stage_starts(base)[first_effect(setting)]
-    trained = trainer.epochs(changed, "over", State(), start + 1 + setting.endswith("halve_every"))
+    trained = trainer.epochs(changed, "over", TrainingState(), start + 1 + setting.endswith("halve_every"))
     equal = [same(scored_weights(a.state.tensors), scored_weights(b.state.tensors)) for a, b in zip(trained, unchanged)]
     assert all(equal[:start])
     assert not equal[-1]
@@ -81,7 +81,7 @@ def test_pausing_after_every_epoch_changes_no_bit(settings, dataset, trainer, tm
     other, last = Trainer(dataset, replace(CPU, threads=1 if CPU.threads > 1 else 2)), None
     for expected in whole:
         between = recipe.changed({"seed": 5, "optimiser": list(OPTIMISERS.values())[expected.epoch % 2]})
-        next(other.epochs(between, "under", State(), 1))
+        next(other.epochs(between, "under", TrainingState(), 1))
         (last,) = saved_epochs(other, recipe, "over", after=last, until=expected.epoch, folder=tmp_path, prefix="b")
         assert (last.score, last.loss) == (expected.score, expected.loss)
         for name in filter(None, (last.weights, last.checkpoint)):
@@ -95,10 +95,10 @@ def test_the_fast_path_takes_the_steps_of_plain_pytorch(model, optimiser, datase
     assert errors.loss < 1e-4 and errors.generator < 0.02 and errors.discriminator < 0.05
 
 
-@pytest.mark.parametrize(("learner", "network"), [("_g", "generator"), ("_d", "discriminator")])
-def test_the_comparison_with_plain_pytorch_notices_a_frozen_network(learner, network, dataset):
+@pytest.mark.parametrize("network", ["generator", "discriminator"])
+def test_the_comparison_with_plain_pytorch_notices_a_frozen_network(network, dataset):
     trainer, recipe = Trainer(dataset, EXACT), adversarial_recipe("compact", "muon")
-    getattr(trainer.engine(recipe), learner).update = lambda: None
+    getattr(trainer.engine(recipe), f"_{network}_learner").update = lambda: None
     assert getattr(errors_against_plain_pytorch(trainer, dataset, recipe), network) == pytest.approx(1)
 
 
@@ -116,7 +116,7 @@ def test_spare_threads_compute_weight_gradients_of_a_batch_that_is_one_piece(dat
     assert same(helped[-1].state.tensors, alone[-1].state.tensors)
 
 
-def test_f9_a_batch_that_does_not_fit_is_trained_in_smaller_pieces_to_the_same_effect(dataset, monkeypatch):
+def test_a_batch_that_does_not_fit_is_trained_in_smaller_pieces_to_the_same_effect(dataset, monkeypatch):
     recipe = tiny_recipe({"phase1.batch_size": 14, "phase2.batch_size": 14})
     expected = epochs(Trainer(dataset, EXACT), recipe)
     add = Step._accumulate
@@ -153,15 +153,15 @@ def test_running_out_of_memory_slows_only_the_shape_that_did_not_fit(dataset, mo
     assert pieces == {14: 4096, 4: EXACT.piece_pixels}
 
 
-def test_f7_a_loss_that_is_not_a_number_ends_the_training(trainer):
+def test_a_loss_that_is_not_a_number_ends_the_training(trainer):
     with pytest.raises(DivergedError, match="became nan in epoch 1"):
         epochs(trainer, tiny_recipe({"phase1.lr": 1e30}))
     assert math.isfinite(epochs(trainer, tiny_recipe())[-1].score)
 
 
-def test_f8_after_a_plateau_phase_2_starts_from_the_peak_and_the_peak_is_kept(trainer, monkeypatch):
+def test_after_a_plateau_phase_2_starts_from_the_peak_and_the_peak_is_kept(trainer, monkeypatch):
     scores = iter([0.5, 0.9, 0.6, 0.6, 0.7, 0.7, 0.7])
-    monkeypatch.setattr(loop, "validation_ssim", lambda *_: next(scores))
+    monkeypatch.setattr(loop, "validation_score", lambda *_: next(scores))
     settings = {
         "phase1.epochs": 10,
         "phase2.epochs": 9,

@@ -4,16 +4,16 @@ import torch
 
 from tests.support import frame, save, tiny_recipe
 from tuner.data.store import open_store
-from tuner.errors import InputError
-from tuner.files import file_digest
 from tuner.model.hardware import Hardware
+from tuner.system.errors import InputError
+from tuner.system.files import file_digest
 from tuner.training.frames import Frames
 from tuner.training.patches import plan_epoch
 
 
 def stored(folder, images):
     paths = [save(folder / f"{n}.png", image) for n, image in enumerate(images)]
-    store = open_store({file_digest(path): path for path in paths})
+    store = open_store({file_digest(path): path for path in paths}, paths[0])
     return store, np.array([[store.row_of[file_digest(path)]] * 2 for path in paths])
 
 
@@ -55,7 +55,7 @@ def test_an_epoch_of_so_many_patches_spreads_them_evenly_and_in_time_uses_every_
     assert set(np.concatenate(targets)) == set(pairs[:, 1])
 
 
-def test_i7_a_patch_is_its_frames_pixels_padded_and_flipped_on_the_host_and_on_a_device(tmp_path):
+def test_a_patch_is_its_frames_pixels_padded_and_flipped_on_the_host_and_on_a_device(tmp_path):
     store, pairs = stored(tmp_path, [frame(0, 20, 70), frame(1, 50, 41)])
     plan = plan_epoch(store, pairs, tiny_recipe({"phase1.patches_per_image": 8}), 1, 0)
     patches = cut(store, plan, 32)

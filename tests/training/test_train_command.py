@@ -15,7 +15,7 @@ def arguments(tmp_path, data, settings):
     return ["train", tmp_path / "r.yaml", "--data", data, "--subset", "over", "--json", "--out"]
 
 
-def test_f19_an_interrupted_training_continues_to_the_same_weights(tmp_path, data):
+def test_an_interrupted_training_continues_to_the_same_weights(tmp_path, data):
     train, out = arguments(tmp_path, data, {"phase1.epochs": 40}), tmp_path / "cut"
     for number, code, epochs in ((signal.SIGTERM, 75, 3), (signal.SIGKILL, -signal.SIGKILL, 12)):
         process = start(*train, out)
@@ -30,7 +30,7 @@ def test_f19_an_interrupted_training_continues_to_the_same_weights(tmp_path, dat
     assert not (out / "checkpoints").exists()
 
 
-def test_f19_a_finished_model_and_other_files_are_never_overwritten(tmp_path, data):
+def test_a_finished_model_and_other_files_are_never_overwritten(tmp_path, data):
     train = arguments(tmp_path, data, {})
     first = cli_json(*train, tmp_path / "m")
     before = snapshot(tmp_path)
@@ -60,7 +60,7 @@ def test_train_takes_the_recipes_keys_for_its_subset(tmp_path, data):
     assert tuner.train(train[1], data, "under", tmp_path / "u").recipe.seed == 6
 
 
-def test_i7_frames_of_mixed_odd_and_tiny_sizes_train_and_score(tmp_path):
+def test_frames_of_mixed_odd_and_tiny_sizes_train_and_score(tmp_path):
     sizes = [(5, 7), (33, 91), (130, 65)]
     for n, split in enumerate(["train", "validation", "test"] * 3):
         pixels = frame(n, *sizes[n // 3])
@@ -71,7 +71,7 @@ def test_i7_frames_of_mixed_odd_and_tiny_sizes_train_and_score(tmp_path):
     assert (scores["images"], scores["ssim"]) == (3, pytest.approx(trained["validation_ssim"], abs=1e-4))
 
 
-def test_i15_a_model_that_makes_images_worse_says_so(tmp_path, data):
+def test_a_model_that_makes_images_worse_says_so(tmp_path, data):
     untrained = {
         "model.name": "lmspec",
         "model.identity_start": False,

@@ -1,7 +1,6 @@
 """As much of the GPU's path as a CPU can check. The meta device has no values, so reading one fails there."""
 
 import contextlib
-from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
@@ -10,19 +9,16 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from tests.support import tiny_recipe, torch_forms
-from tests.training.plain import OPTIMISERS, adversarial_recipe, distance
-from tuner.model.hardware import Hardware
-from tuner.model.networks import build_generator
+from tests.support import tiny_recipe
+from tests.training.plain import OPTIMISERS, AsAGpu, adversarial_recipe, distance
+from tuner.model import torch_internals
+from tuner.model.fast.swap import Operators, accelerated
+from tuner.model.networks import initial_generator
 from tuner.training import engine as engines
 from tuner.training.engine import Engine
 from tuner.training.step import Terms, paired_loss
 
-EVERY_TERM = Terms(pyramid=True, colour=True, adversarial=True)
-
-
-class AsAGpu(Hardware):
-    is_gpu = True
+EVERY_TERM = Terms(("alpha", "colour"), adversarial=True)
 
 
 class Recording(TorchDispatchMode):
@@ -66,7 +62,7 @@ def test_a_captured_step_reads_no_value_and_holds_no_setting(model, optimiser, c
     other = recipe.changed({"optimiser.weight_decay": 0.3, "optimiser.clip": 2, "loss.beta": 2, "loss.delta": 0.1})
     recordings = []
     # torch has no meta form of this operator. On a GPU it reads its learning rate on the device.
-    monkeypatch.setattr(torch, "_fused_adam_", lambda weights, *_, lr, **__: torch._foreach_mul_(weights, lr))
+    monkeypatch.setattr(torch_internals, "_fused_adam", lambda weights, *_, lr, **__: torch._foreach_mul_(weights, lr))
     for each, lr in ((recipe, 1e-3), (other, 2e-3)):
         recordings.append(recording := Recording())
         cuda.graph.return_value = recording
@@ -83,7 +79,7 @@ def test_each_rule_of_update_has_its_own_graph_and_each_amount_shares_one(cuda):
     recipe = tiny_recipe({"optimiser": OPTIMISERS["muon"]})
     engine, counts = Engine(recipe.model, AsAGpu(torch.device("cpu"), "float32", 1, 2**21)), []
     for change in ({}, {"clip": 3, "weight_decay": 1}, {"clip": None}, {"weight_decay": 0}, {"name": "adam"}):
-        started(engine, recipe.changed({"optimiser": change})).train(pairs(), Terms(False, False, False), 1e-3, 0)
+        started(engine, recipe.changed({"optimiser": change})).train(pairs(), Terms((), False), 1e-3, 0)
         counts.append(len(engine.graphs))
     assert counts == [1, 1, 2, 3, 4]
 
@@ -91,14 +87,15 @@ def test_each_rule_of_update_has_its_own_graph_and_each_amount_shares_one(cuda):
 @pytest.mark.parametrize("model", ["compact", "lmspec"])
 def test_the_compiled_loss_is_one_graph_with_the_gradients_of_the_eager_one(model):
     torch.manual_seed(0)
-    generator = build_generator(adversarial_recipe(model, "adam").model)
+    recipe = adversarial_recipe(model, "adam")
+    generator = accelerated(initial_generator(recipe.model), AsAGpu(torch.device("cpu"), "float32", 1, 2**21))
+    weights = {name: torch.ones(()) for name in recipe.loss.weights()}
 
     def run(function):
-        loss, _ = function(generator, pairs(1), torch.ones(5), EVERY_TERM)
+        loss, _ = function(generator, pairs(1), weights, EVERY_TERM, Operators())
         return loss.item(), dict(enumerate(torch.autograd.grad(loss, list(generator.parameters()))))
 
-    with torch_forms():
-        loss, gradients = run(torch.compile(paired_loss, backend="aot_eager", dynamic=False, fullgraph=True))
+    loss, gradients = run(torch.compile(paired_loss, backend="aot_eager", dynamic=False, fullgraph=True))
     expected_loss, expected = run(paired_loss)
     assert loss == pytest.approx(expected_loss, rel=1e-5)
     assert distance(gradients, expected) < 1e-3 * distance(expected, dict.fromkeys(expected, 0))
@@ -106,9 +103,8 @@ def test_the_compiled_loss_is_one_graph_with_the_gradients_of_the_eager_one(mode
 
 def weights_after_three_steps(engine, recipe):
     started(engine, recipe)
-    with torch_forms():
-        for _ in range(3):
-            engine.train(pairs(), EVERY_TERM, 1e-3, 1e-3)
+    for _ in range(3):
+        engine.train(pairs(), EVERY_TERM, 1e-3, 1e-3)
     flats = {part: flat for part, (_, flat) in engine._buffers(averaged=False, adversarial=True).items()}
     return flats, engine.end_epoch(averaged=False)
 
@@ -129,8 +125,9 @@ def test_if_compiling_and_capturing_fail_training_says_so_and_goes_on_unchanged(
     recipe, notes = adversarial_recipe("compact", "muon"), []
     gpu = AsAGpu(torch.device("cpu"), "float32", 1, 2**21)
     ours, our_loss = weights_after_three_steps(Engine(recipe.model, gpu, notes.append), recipe)
-    cpu = replace(Hardware.detect(1), device=gpu.device, precision="float32")
-    expected, expected_loss = weights_after_three_steps(Engine(recipe.model, cpu), recipe)
+    eager = Engine(recipe.model, gpu)
+    eager.graphs = None
+    expected, expected_loss = weights_after_three_steps(eager, recipe)
     assert notes == [
         "Training without a CUDA graph, which failed: operation not permitted when stream is capturing",
         "Training without torch.compile, which failed: no C compiler",
@@ -146,5 +143,5 @@ def test_a_kind_of_step_is_compiled_once_it_has_run_often(switch, expected, cuda
     monkeypatch.setenv("TUNER_COMPILE", switch)
     engine = started(Engine(tiny_recipe().model, AsAGpu(torch.device("cpu"), "float32", 1, 2**21)), tiny_recipe())
     for calls in expected:  # One call rehearses, one is captured, and replays make none.
-        engine.train(pairs(), Terms(False, False, False), 1e-3, 0)
+        engine.train(pairs(), Terms((), False), 1e-3, 0)
         assert compiled.call_count == calls

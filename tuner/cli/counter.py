@@ -9,13 +9,14 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from tuner.cli.printing import note
-from tuner.errors import counted
+from tuner.system.errors import counted
 
 _LOG_SECONDS = 20
 
 
 @contextmanager
 def counting(total: int | None) -> Iterator[Callable[[], None]]:
+    """Yield what to call after each frame, and say the rate at the end."""
     start = logged = time.monotonic()
     columns, on_terminal = (*Progress.get_default_columns(), MofNCompleteColumn()), sys.stderr.isatty()
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not on_terminal) as bar:

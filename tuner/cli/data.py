@@ -5,7 +5,11 @@ from pathlib import Path
 import click
 
 from tuner.cli import options
-from tuner.cli.printing import SCORE_HEADER, command, note, print_json, score_cells, table
+from tuner.cli.printing import SCORE_HEADER, note, print_json, score_cells, table
+from tuner.system.errors import listing
+from tuner.system.shell import command
+
+SPLITS = ("train", "validation", "test")
 
 
 @click.group()
@@ -18,15 +22,9 @@ def data() -> None:
 @options.as_json
 def check(path: Path, as_json: bool) -> None:
     """Read every pair, and report counts, sizes, problems and the uncorrected scores."""
-    from tuner.data.dataset import load_dataset
-    from tuner.data.pair import SPLITS
-    from tuner.errors import listing
-    from tuner.inference.overview import overview
+    from tuner.api.data import check_data
 
-    dataset = load_dataset(path)
-    for text in dataset.notes:
-        note(text)
-    found = overview(dataset)
+    found, store = check_data(path, note)
     if as_json:
         print_json(found)
         return
@@ -35,7 +33,7 @@ def check(path: Path, as_json: bool) -> None:
         for fault, of in found.items()
     ]
     click.echo(table(["subset", *SPLITS, *SCORE_HEADER, "sizes"], rows))
-    click.echo(f"\nScores are the uncorrected input's, on the test split.\nDecoded frames are in {dataset.store.path}")
+    click.echo(f"\nScores are the uncorrected input's, on the test split.\nDecoded frames are in {store}")
     click.echo(f"Next: {command('sweep', 'quick', '--data', path)}")
 
 
@@ -45,7 +43,7 @@ def check(path: Path, as_json: bool) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, help="Decides the faults and the splits.")
 def synth(frames: Path, out: Path, seed: int) -> None:
     """Make pairs in OUT by simulating exposure faults on the well-exposed FRAMES."""
-    from tuner.data.synthesis import synthesise
+    from tuner.api.data import make_pairs
 
-    counts = ", ".join(f"{count} {split}" for split, count in synthesise(frames, out, seed, note).items())
+    counts = ", ".join(f"{count} {split}" for split, count in make_pairs(frames, out, seed, note).items())
     click.echo(f"Wrote {counts} pairs for each of over and under.\nNext: {command('data', 'check', out)}")

@@ -6,15 +6,19 @@ from typing import Any
 
 import click
 
-from tuner.errors import InputError, RunError, described
-from tuner.stopping import Stop, Stopped
+from tuner.system.errors import InputError, RunError, described
+from tuner.system.stopping import Stop, Stopped
 
 
 class Tuner(click.Group):
+    """The group of commands, which turns each kind of ending into its message and exit code."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order in which users meet them."""
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run a command."""
         if isinstance(sys.stdout, io.TextIOWrapper):  # A file name need not be UTF-8.
             sys.stdout.reconfigure(errors="surrogateescape")
         try:

@@ -1,16 +1,24 @@
 """The `launch` commands: what users type on a login node, and what job scripts then run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tuner.cli import models, options, running
-from tuner.cli.printing import command, note, shown
-from tuner.errors import InputError
+from tuner.cli.printing import note, print_json
+from tuner.system.errors import InputError
+from tuner.system.shell import command, shown
 
-_LAUNCHABLE = {"sweep": running.sweep, "resume": running.resume, "train": models.train}
+if TYPE_CHECKING:
+    from tuner.api.requests import Request
+
+_LAUNCHABLE: dict[str, tuple[click.Command, Callable[..., "Request"]]] = {
+    "sweep": (running.sweep, running.sweep_request),
+    "resume": (running.resume, running.resume_request),
+    "train": (models.train, models.train_request),
+}
 
 
 @click.group()
@@ -18,12 +26,17 @@ def launch() -> None:
     """Run on a cluster."""
 
 
-def _parsed(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
-    """The name and the parameters of the command after `--`."""
+def _request(arguments: Sequence[str]) -> "Request":
+    """What the command after `--` asks for."""
     if not arguments or arguments[0] not in _LAUNCHABLE:
         raise InputError("Give sweep, resume or train after --, or else --join DIR.")
     name, *rest = arguments
-    return name, _LAUNCHABLE[name].make_context(f"tuner {name}", rest).params
+    parser, request = _LAUNCHABLE[name]
+    parameters = parser.make_context(f"tuner {name}", rest).params
+    parameters.pop("as_json", None)
+    if parameters.pop("dry_run", False):
+        raise InputError("A launched command takes no --dry-run. For the script, put --dry-run before --.")
+    return request(**parameters)
 
 
 @launch.command()
@@ -46,26 +59,20 @@ def _parsed(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 @click.argument("arguments", metavar="-- sweep|resume|train ...", nargs=-1, type=click.UNPROCESSED)
 def slurm(joined: Path | None, dry_run: bool, arguments: tuple[str, ...], **asked: Any) -> None:
     """Submit a sweep, a resume or a training as a SLURM job that requeues itself until it has finished."""
-    from tuner.files import SLURM_FOLDER
-    from tuner.runtime import slurm_launch
-    from tuner.runtime.slurm_script import Request, job_script
+    from tuner.api.clusters import Allocation, plan_job, plan_join
 
-    request = Request(**asked)
     if joined and arguments:
         raise InputError("--join takes no command: the sweep has one already.")
-    name, given = ("join", {"folder": joined}) if joined else _parsed(arguments)
-    folder = slurm_launch.checked_folder(request, name, given)
-    if name == "sweep" and not given["out"]:
-        arguments = (*arguments, "--out", str(folder))
-    script = job_script(request, folder, arguments or None)
+    allocation = Allocation(**asked)
+    plan = plan_join(allocation, joined) if joined else plan_job(allocation, _request(arguments), arguments)
     if dry_run:
-        click.echo(script, nl=False)
+        click.echo(plan.script, nl=False)
         return
-    job, path = slurm_launch.launch(script, folder, name)
-    click.echo(f"Submitted job {job}, from {shown(path)}. Its log is {shown(folder / SLURM_FOLDER / f'{job}.log')}.")
-    click.echo(
-        f"To end it: scancel {job}" + ("" if name == "train" else f"\nNext: {command('status', folder, '--watch')}")
-    )
+    submitted = plan.submit()
+    click.echo(f"Submitted job {submitted.job}, from {shown(submitted.script)}. Its log is {shown(submitted.log)}.")
+    click.echo(f"To end it: scancel {submitted.job}")
+    if arguments[:1] != ("train",):
+        click.echo(f"Next: {command('status', plan.folder, '--watch')}")
 
 
 @launch.command()
@@ -73,18 +80,22 @@ def slurm(joined: Path | None, dry_run: bool, arguments: tuple[str, ...], **aske
 @click.option("--ip", help="This machine's address. [default: on the route to the head; loopback for a head]")
 @click.option("--cpus", type=click.IntRange(0), help="[default: all]")
 @click.option("--gpus", type=click.IntRange(0), help="[default: all]")
-def node(address: str | None, ip: str | None, cpus: int | None, gpus: int | None) -> None:
+@options.as_json
+def node(address: str | None, ip: str | None, cpus: int | None, gpus: int | None, as_json: bool) -> None:
     """Run one Ray node by hand, with none of Ray's reporting. It needs RAY_AUTH_TOKEN_PATH."""
-    from tuner.pipeline import usable_cores
-    from tuner.runtime.connection import local_gpus
-    from tuner.runtime.node import serve
-    from tuner.runtime.slurm_job import READY
+    from tuner.api.clusters import serve_node
 
-    cpus, gpus = usable_cores() if cpus is None else cpus, local_gpus() if gpus is None else gpus
+    def announce(head: str) -> None:
+        if as_json:
+            print_json({"joined": True, "head": head})
+        else:
+            click.echo(f"This node has joined the cluster at {head}")
+
     try:
-        serve(ip, address, cpus, gpus, lambda head: click.echo(f"{READY} the cluster at {head}"))
+        serve_node(ip, address, cpus, gpus, announce)
     except Exception:
-        click.echo("This node has failed.")
+        if as_json:
+            print_json({"joined": False})
         raise
 
 
@@ -95,13 +106,9 @@ def node(address: str | None, ip: str | None, cpus: int | None, gpus: int | None
 @click.pass_context
 def job(context: click.Context, gpus: int, requeues: int, arguments: tuple[str, ...]) -> None:
     """What a job script runs."""
-    from tuner.runtime.slurm_job import run_job
-    from tuner.runtime.slurm_launch import as_restarted
+    from tuner.api.clusters import run_job
 
-    name, given = _parsed(arguments)
-    folder = (given.get("out") or given["folder"]).absolute()
-    now = as_restarted(folder, given) if name == "sweep" else None
-    context.exit(run_job(folder, now or arguments, needs_ray=name != "train", gpus=gpus, requeues=requeues, say=note))
+    context.exit(run_job(_request(arguments), arguments, gpus, requeues, note))
 
 
 @launch.command(hidden=True)
@@ -109,6 +116,6 @@ def job(context: click.Context, gpus: int, requeues: int, arguments: tuple[str, 
 @options.folder
 def join(gpus: int, folder: Path) -> None:
     """What the script of a `--join` job runs."""
-    from tuner.runtime import slurm_job
+    from tuner.api.clusters import join_sweep
 
-    slurm_job.join(folder, gpus, note)
+    join_sweep(folder, gpus, note)

@@ -1,43 +1,45 @@
 """Tables and messages for people. Users' text is never read as markup."""
 
 import json
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from tuner.config.measures import MEASURES, score_text
+
 
 def note(text: str) -> None:
+    """A line for the user that is not the command's result."""
     click.echo(text, err=True)
 
 
 def print_json(value: Any) -> None:
+    """One JSON value, on one line."""
     click.echo(json.dumps(value))
 
 
-def command(*words: object) -> str:
-    return shlex.join(["tuner", *(shown(word) if isinstance(word, Path) else str(word) for word in words)])
-
-
-def shown(path: Path) -> str:
-    """The short way to write a path from here."""
-    absolute = path.absolute()
-    return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
+def steady_notes() -> Callable[[str], None]:
+    """Like `note`, but to standard error as it is now. During a sweep, `sys.stderr` is Ray's log."""
+    return partial(click.echo, file=sys.stderr)
 
 
 def write_output(content: bytes | str, output: Path | None) -> None:
+    """To the file that the user named, or else to standard output."""
     if output is None:
         click.echo(content, nl=False)
         return
-    from tuner.results import outputs
+    from tuner.api.outputs import save
 
-    outputs.write_output(output, content)
+    save(output, content)
     note(f"Wrote {output}")
 
 
 def cell(value: object) -> str:
+    """A value as it stands in a table."""
     if isinstance(value, float):
         return f"{value:.4g}"
     return "-" if value is None else " ".join(str(value).split())
@@ -51,10 +53,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def score_cells(scores: Mapping[str, float]) -> list[str]:
-    return [f"{scores['psnr']:.2f}", f"{scores['ssim']:.4f}", f"{scores['delta_e']:.2f}", f"{scores['hue_error']:.2f}°"]
+    """The cells under `SCORE_HEADER`."""
+    return [score_text(scores, name) for name in MEASURES]
 
 
-SCORE_HEADER = ("PSNR", "SSIM", "CIEDE2000", "hue error")
+SCORE_HEADER = tuple(measure.label for measure in MEASURES.values())
 
 
 def scores_table(scores: Mapping[str, Any]) -> str:

@@ -1,15 +1,20 @@
 """A sweep's status for people: redrawn in place on a terminal, and plain lines in a batch log."""
 
+from __future__ import annotations
+
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from tuner.cli.printing import table
 from tuner.config.duration import format_duration
-from tuner.errors import counted
-from tuner.results.status import Status, StudyStatus
+from tuner.system.errors import counted
+
+if TYPE_CHECKING:
+    from tuner.sweep.status import Status, StudyStatus
 
 _LOG_SECONDS = 20
 _MOST_WORKERS = 16
@@ -36,6 +41,7 @@ def _cost(status: Status) -> str:
 
 
 def status_text(status: Status) -> str:
+    """The full form, with tables of the studies and the workers."""
     header = ["study", "stage", "trials", "complete", "failed", "epochs", "leader's SSIM", "reference's"]
     rows = [
         [
@@ -64,6 +70,7 @@ def status_text(status: Status) -> str:
 
 
 def status_line(status: Status) -> str:
+    """The form for a log."""
     studies = [
         f"{name} {s.stage} {_started(status, s)}: leader {_leader(s)}, reference {_ssim(s.reference_ssim)}"
         for name, s in status.studies.items()
@@ -75,6 +82,7 @@ def status_line(status: Status) -> str:
 
 @contextmanager
 def showing_status() -> Iterator[Callable[[Status], None]]:
+    """Yield what to call with each new status."""
     stream = sys.stderr  # During a sweep `sys.stderr` is Ray's log.
     if stream.isatty():
         from rich.console import Console

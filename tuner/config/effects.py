@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from tuner.config.recipe import Recipe, Settings
 from tuner.config.space import Dimension
-from tuner.config.timeline import Stage, first_effect
+from tuner.config.timeline import Onset, first_effect
 
 _SWITCHES = ("loss.delta", "schedule.decay")
 
 
 def why_idle(key: str, settings: Settings) -> str | None:
     """Why the setting does nothing in a recipe with these settings, or None if it does something."""
-    if first_effect(key) > Stage.PHASE1 and not settings["phase2.epochs"]:
+    if first_effect(key) > Onset.PHASE1 and not settings["phase2.epochs"]:
         return "phase2.epochs is 0"
     if key.startswith("discriminator.") and not settings["loss.delta"]:
         return "loss.delta is 0, so no discriminator is trained"

@@ -6,9 +6,9 @@ from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hin
 
 from pydantic import Field, model_validator
 
-from tuner.config.schema import Number, Schema, Whole, unknown
+from tuner.config.schema import Number, Schema, Whole
 from tuner.config.yaml_text import dump_yaml
-from tuner.errors import InputError
+from tuner.system.errors import InputError, unknown
 
 Settings = Mapping[str, Any]
 """Values by dotted name, such as `{"loss.alpha": 0.2}`."""
@@ -31,6 +31,8 @@ RIVALS = {
 
 
 class Network(Schema):
+    """Which generator, and how it starts."""
+
     name: Literal["lmspec", "compact"]
     identity_start: bool = False
 
@@ -44,6 +46,8 @@ class Optimisation(Schema):
 
 
 class Loss(Schema):
+    """The weight of each term of the loss."""
+
     alpha: Number = Field(ge=0)
     beta: Number = Field(ge=0)
     gamma: Number = Field(ge=0)
@@ -56,8 +60,14 @@ class Loss(Schema):
             raise ValueError("alpha, beta and gamma are all 0, but at least one must be above 0")
         return self
 
+    def weights(self) -> dict[str, float]:
+        """Each term's weight, by its name."""
+        return self.model_dump()
+
 
 class Phase(Schema):
+    """One of the two stretches of a training."""
+
     patch: Whole = Field(ge=16, le=2048, multiple_of=8)
     patches_per_image: Whole | None = Field(None, ge=1, le=1000)
     patches: Whole | None = Field(None, ge=1, le=10_000_000)
@@ -78,22 +88,30 @@ class Phase(Schema):
 
 
 class Adversary(Schema):
+    """When the discriminator joins, and how fast it learns."""
+
     start_epoch: Whole = Field(ge=0)
     lr: Number = Field(gt=0)
 
 
 class Schedule(Schema):
+    """How the learning rates and the average of the weights run within a phase."""
+
     decay: Literal["halving", "cosine"] = "halving"
     warmup: Number = Field(0, ge=0, lt=1)
     average: Number = Field(0, ge=0, lt=1)
 
 
 class DataUse(Schema):
+    """How the training split is used."""
+
     identity_share: Number = Field(0, ge=0, lt=1)
     extra_validation: Number = Field(0, ge=0, le=0.5)
 
 
 class EarlyStopping(Schema):
+    """When a phase ends for want of progress."""
+
     patience: Whole = Field(8, ge=1)
     min_delta: Number = Field(0.0005, ge=0)
 
@@ -126,10 +144,12 @@ class Recipe(Schema):
 
     @property
     def adversarial(self) -> bool:
+        """Whether a discriminator is trained."""
         return self.loss.delta > 0 and self.phase2.epochs > 0
 
     @property
     def epochs(self) -> int:
+        """Of both phases."""
         return self.phase1.epochs + self.phase2.epochs
 
     @property
@@ -159,6 +179,7 @@ class Recipe(Schema):
         return self.changed(changes, f"--longer {factor:g}")
 
     def to_yaml(self) -> str:
+        """A recipe file that names every setting."""
         return dump_yaml(self.model_dump())
 
 

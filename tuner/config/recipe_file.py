@@ -5,27 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from tuner.config.recipe import SETTING_NAMES, Recipe, Settings, merged
-from tuner.config.schema import Schema, Subset, unknown
+from tuner.config.schema import Subset, Variants
 from tuner.config.yaml_text import parse_yaml, read_yaml
-from tuner.errors import InputError
+from tuner.system.errors import InputError, unknown
 
 BUILTIN = {"space": Path(__file__).parent / "builtin", "recipe": Path(__file__).parent / "builtin" / "recipes"}
 
 
 def builtin_names(kind: str) -> list[str]:
+    """The names of the built-in recipes, or spaces."""
     return sorted(path.stem for path in BUILTIN[kind].glob("*.yaml"))
 
 
 def locate(kind: str, name: str | Path, beside: Path = Path()) -> Path:
+    """The file of a recipe or a space."""
     if isinstance(name, str) and name in builtin_names(kind):
         return BUILTIN[kind] / f"{name}.yaml"
     if (path := beside / Path(name).expanduser()).exists():
         return path
     raise InputError(unknown(f"file or built-in {kind}", str(name), builtin_names(kind)))
-
-
-class Variants(Schema):
-    per_subset: dict[Subset, dict[str, Any]]
 
 
 def for_subset(content: Settings, subset: Subset | None, source: object) -> dict[str, Any]:
@@ -53,6 +51,7 @@ def resolve_base(
 
 
 def recipe_from(content: Settings, subset: Subset | None, source: object, beside: Path, settings: Settings) -> Recipe:
+    """The checked recipe that a file's content gives on a subset, with some settings replaced."""
     full = merged(resolve_base(content, subset, source, beside), settings, "--set")
     return Recipe.checked(full, f"{source} with --set" if settings else source)
 

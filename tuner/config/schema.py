@@ -1,12 +1,11 @@
 """The base of every validated file, and the wording of what is wrong with one."""
 
-import difflib
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from tuner.errors import InputError
+from tuner.system.errors import InputError, unknown
 
 Subset = Literal["over", "under", "combined"]
 SUBSETS: tuple[Subset, ...] = get_args(Subset)
@@ -22,14 +21,9 @@ Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Number = Annotated[float, BeforeValidator(_not_a_switch)]
 
 
-def unknown(what: str, name: object, valid: Iterable[str]) -> str:
-    names = list(valid)
-    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
-    advice = f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(names)}."
-    return f"unknown {what} {name!r}. {advice}"
-
-
 class Schema(BaseModel):
+    """A frozen model that refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_default=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -43,10 +37,17 @@ class Schema(BaseModel):
 
     @classmethod
     def checked(cls, content: Any, source: object) -> Self:
+        """Validate, and word the first fault for the user. `source` is where the content came from."""
         try:
             return cls.model_validate(content)
         except ValidationError as error:
             raise InputError(f"{source}: {_describe(error)}") from None
+
+
+class Variants(Schema):
+    """Keys that replace a file's others on one subset."""
+
+    per_subset: dict[Subset, dict[str, Any]] = Field(default_factory=dict)
 
 
 def _describe(error: ValidationError) -> str:

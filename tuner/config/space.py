@@ -6,9 +6,8 @@ from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from tuner.config.duration import parse_duration
 from tuner.config.recipe import Recipe
-from tuner.config.schema import Number, Schema, Subset, Whole
-
-MAX_TRIALS = 100_000
+from tuner.config.run_options import MAX_TRIALS
+from tuner.config.schema import Number, Schema, Subset, Variants, Whole
 
 
 class Dimension(Schema):
@@ -49,6 +48,12 @@ class Dimension(Schema):
     def _as_typed(self) -> Any:
         return list(self.choices) or {name: getattr(self, name) for name in sorted(self.model_fields_set, reverse=True)}
 
+    def __str__(self) -> str:
+        if self.choices:
+            return ", ".join(map(str, self.choices))
+        spacing = f", step {self.step:g}" if self.step else ", log" if self.log else ""
+        return f"{self.low:g} to {self.high:g}{spacing}"
+
     @property
     def landmarks(self) -> tuple[Any, ...]:
         """Values that are all valid only if the whole dimension is."""
@@ -56,11 +61,15 @@ class Dimension(Schema):
 
 
 class Rungs(Schema):
+    """The epochs of each phase at which trials are compared."""
+
     phase1: tuple[Annotated[Whole, Field(ge=1)], ...] = ()
     phase2: tuple[Annotated[Whole, Field(ge=1)], ...] = ()
 
 
 class Finals(Schema):
+    """How many challengers train again, and on how many fresh seeds."""
+
     candidates: Whole = Field(2, ge=1, le=100)
     seeds: Whole = Field(2, ge=2, le=100)
 
@@ -75,13 +84,12 @@ class Options(Schema):
     checkpoint_cap_gb: Number = Field(20, gt=0)
 
 
-class SpaceFile(Options):
+class SpaceFile(Options, Variants):
     """A space as it is typed. docs/recipes.md describes the keys."""
 
     recipe: Annotated[dict[str, Any], BeforeValidator(lambda v: {"base": v} if isinstance(v, str) else v)] = Field(
         default_factory=dict
     )
-    per_subset: dict[Subset, dict[str, Any]] = Field(default_factory=dict)
     recipes: dict[Annotated[str, BeforeValidator(str)], dict[str, Any]] = Field(default_factory=dict)
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     budget: Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)))] | None = None
@@ -95,6 +103,8 @@ class SpaceFile(Options):
 
 
 class StudySpace(Schema):
+    """The part of a space for one subset."""
+
     base: Recipe
     fixed: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """For a space of fixed recipes: how each differs from `base`, which is the first of them."""

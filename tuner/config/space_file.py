@@ -10,10 +10,10 @@ from typing import Any
 from tuner.config.effects import idle_differences, idle_dimensions, why_idle
 from tuner.config.recipe import RIVALS, SETTING_NAMES, Recipe, Settings, merged, value_types
 from tuner.config.recipe_file import for_subset, locate, recipe_from
-from tuner.config.schema import SUBSETS, Subset, unknown
+from tuner.config.schema import SUBSETS, Subset
 from tuner.config.space import Dimension, Options, Space, SpaceFile, StudySpace
 from tuner.config.yaml_text import read_yaml
-from tuner.errors import InputError
+from tuner.system.errors import InputError, unknown
 
 MAX_GRID = 1000
 

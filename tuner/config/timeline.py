@@ -6,17 +6,20 @@ from enum import IntEnum
 from tuner.config.recipe import Recipe
 
 
-class Stage(IntEnum):
+class Onset(IntEnum):
+    """The points of a training at which a setting can first take effect."""
+
     PHASE1 = 0
     PHASE2 = 1
     DISCRIMINATOR = 2
 
 
-_LATE = {"phase2.": Stage.PHASE2, "loss.delta": Stage.DISCRIMINATOR, "discriminator.": Stage.DISCRIMINATOR}
+_LATE = {"phase2.": Onset.PHASE2, "loss.delta": Onset.DISCRIMINATOR, "discriminator.": Onset.DISCRIMINATOR}
 
 
-def first_effect(setting: str) -> Stage:
-    return next((stage for prefix, stage in _LATE.items() if setting.startswith(prefix)), Stage.PHASE1)
+def first_effect(setting: str) -> Onset:
+    """When a setting first matters."""
+    return next((stage for prefix, stage in _LATE.items() if setting.startswith(prefix)), Onset.PHASE1)
 
 
 def stage_starts(recipe: Recipe) -> tuple[int, int, int]:
@@ -26,7 +29,7 @@ def stage_starts(recipe: Recipe) -> tuple[int, int, int]:
 
 def stages(recipe: Recipe) -> tuple[tuple[int, Hashable], ...]:
     """Each stage's start, with the settings that first matter there."""
-    settings: list[list[object]] = [[] for _ in Stage]
+    settings: list[list[object]] = [[] for _ in Onset]
     for name, value in recipe.settings().items():
         settings[first_effect(name)].append(value)
     return tuple(zip(stage_starts(recipe), map(tuple, settings)))

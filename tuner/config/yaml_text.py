@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from tuner.errors import InputError
-from tuner.files import digest
+from tuner.system.errors import InputError
+from tuner.system.files import digest
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -56,6 +56,7 @@ def _check_nodes(root: yaml.Node) -> None:
 
 
 def parse_yaml(text: bytes | str, source: object) -> Any:
+    """The value of a text. A fault names `source` and the line."""
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -73,6 +74,7 @@ def parse_yaml(text: bytes | str, source: object) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """The keys and values of a file."""
     try:
         with path.open("rb") as file:
             text = file.read(MAX_BYTES + 1)
@@ -93,4 +95,5 @@ def values_digest(content: Any) -> str:
 
 
 def dump_yaml(content: Any) -> str:
+    """Text that `parse_yaml` reads back as the same value."""
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True)

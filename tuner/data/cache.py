@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from tuner.files import digest, write_file
+from tuner.system.files import digest, write_file
 
 KEPT_DAYS = 30
 _DAY = 86400

@@ -12,7 +12,7 @@ from tuner.data.likeness import Flags, scene_agreement
 from tuner.data.names import fault_named, role_named
 from tuner.data.pair import Listed
 from tuner.data.store import Rows, Store
-from tuner.errors import InputError, counted, listing
+from tuner.system.errors import InputError, counted, listing
 
 _TOP_OF_12_BITS, _TOP_OF_14_BITS = 16, 64
 """As 8-bit values, once they have been scaled from 16 bits."""

@@ -18,8 +18,8 @@ from tuner.data.manifest import read_manifest
 from tuner.data.pair import FAULTS, Fault, Listed, Pair, Split, faults_of, fingerprint
 from tuner.data.splits import move_from_training, parted_groups, with_all_splits, without_leaks, without_near_copies
 from tuner.data.store import Rows, SizeCheck, Store, open_store
-from tuner.errors import InputError, cannot, counted, listing
-from tuner.files import file_digest
+from tuner.system.errors import InputError, cannot, counted, listing
+from tuner.system.files import file_digest
 
 RULES = 2
 """The version of the rules that find pairs and take splits. A sweep keeps the splits that its own rules gave."""
@@ -44,26 +44,32 @@ class Dataset:
 
     @property
     def folder(self) -> Path:
+        """The folder that the files' paths start from."""
         return folder_of(self.source)
 
     @property
     def faults(self) -> tuple[Fault, ...]:
+        """The faults that it has pairs for."""
         present = {pair.fault for pair in self.pairs}
         return tuple(fault for fault in FAULTS if fault in present)
 
     @property
     def subsets(self) -> tuple[Subset, ...]:
+        """The subsets that can be trained on it."""
         return SUBSETS if self.faults == FAULTS else self.faults
 
     @property
     def fingerprint(self) -> str:
+        """A checksum of all that a training depends on."""
         return fingerprint(self.pairs)
 
     def require(self, subset: Subset) -> None:
+        """Refuse a subset that it has no pairs for."""
         if subset not in self.subsets:
             raise InputError(f"{self.folder} has only {self.faults[0]}exposed pairs, so there is no {subset} subset.")
 
     def select(self, subset: str, split: Split) -> list[Pair]:
+        """The pairs of one subset and split."""
         faults = faults_of(subset)
         return [pair for pair in self.pairs if pair.fault in faults and pair.split == split]
 
@@ -73,9 +79,11 @@ class Dataset:
         return np.array([(row_of[p.input_digest], row_of[p.target_digest]) for p in self.select(subset, split)])
 
     def images(self, subset: str, split: Split) -> Iterator[tuple[Pixels, Pixels]]:
+        """The input and the target of each such pair."""
         return ((self.store.image(source), self.store.image(target)) for source, target in self.rows(subset, split))
 
     def with_extra_validation(self, share: float) -> "Dataset":
+        """The data with this share of its training pairs moved into validation."""
         if not share:
             return self
         wanted = Counter({fault: max(1, round(share * len(self.select(fault, "train")))) for fault in self.faults})
@@ -121,7 +129,7 @@ def read_dataset(path: Path) -> Dataset:
     notes += [*unsound_notes, *leaks, *parted_groups(pairs, {pair.input: pair.group for pair in listed})]
     return Dataset(
         path.absolute(),
-        _in_order(pairs),
+        _ordered_by_content(pairs),
         files,
         store,
         tuple(notes),
@@ -134,10 +142,10 @@ def with_three_splits(dataset: Dataset) -> Dataset:
     """The data with each missing split taken from its training part."""
     pairs, taken = with_all_splits(list(dataset.pairs))
     pairs, near = without_near_copies(pairs, dataset.pairs, dataset.shots, dataset.store)
-    return replace(dataset, pairs=_in_order(pairs), notes=(*dataset.notes, *taken, *near))
+    return replace(dataset, pairs=_ordered_by_content(pairs), notes=(*dataset.notes, *taken, *near))
 
 
-def _in_order(pairs: Iterable[Pair]) -> tuple[Pair, ...]:
+def _ordered_by_content(pairs: Iterable[Pair]) -> tuple[Pair, ...]:
     return tuple(sorted(pairs, key=lambda pair: (pair.content, pair.input)))
 
 

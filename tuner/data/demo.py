@@ -23,4 +23,5 @@ def demo_tiles() -> dict[str, Pixels]:
 
 
 def write_demo_data(out: Path) -> None:
+    """Write pairs with simulated faults."""
     write_pairs({Path(name): tile.copy for name, tile in demo_tiles().items()}, out, seed=0)

@@ -8,7 +8,7 @@ import numpy as np
 from tuner.data.likeness import near_copy_clusters
 from tuner.data.pair import Listed
 from tuner.data.store import Rows, Store
-from tuner.files import digest
+from tuner.system.files import digest
 
 _STRETCHES = 20
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
-from tuner.errors import InputError
-from tuner.files import appearing
+from tuner.system.errors import InputError
+from tuner.system.files import atomic_path
 
 Pixels = NDArray[np.uint8]
 """Height × width × 3, RGB."""
@@ -22,6 +22,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def read_image(path: Path) -> Pixels:
+    """The file's pixels. One that cannot be read is refused with the cause."""
     try:
         # Given a path, Pillow maps an uncompressed TIFF, and then scrambles it if it is also rotated.
         with path.open("rb") as file, Image.open(file) as image:
@@ -58,7 +59,7 @@ def has_16_bits(path: Path) -> bool:
 
 def write_image(path: Path, pixels: Pixels) -> None:
     """In the format that the name asks for, losing as little as that format allows at a sensible size."""
-    with appearing(path) as scratch:
+    with atomic_path(path) as scratch:
         options: dict[str, Any] = (
             {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".jfif", ".webp") else {}
         )

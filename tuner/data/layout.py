@@ -10,7 +10,7 @@ from tuner.data.images import list_files
 from tuner.data.kinds import IMAGE_SUFFIXES
 from tuner.data.names import Role, fault_named, names_a_test, role_named, split_named, without_role
 from tuner.data.pair import Fault, Listed, Split
-from tuner.errors import InputError, counted, listing
+from tuner.system.errors import InputError, counted, listing
 
 _MSEC = re.compile(r"(?P<stem>.+)_(?P<sign>n|p)\d+(\.\d+)?")
 _FOLDERS_FOR_GROUPS = 5

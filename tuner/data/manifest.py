@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tuner.config.schema import unknown
 from tuner.data.kinds import IMAGE_SUFFIXES, MANIFEST_HEADER
 from tuner.data.names import fault_named, names_a_test, split_named
 from tuner.data.pair import FAULTS, SPLITS, Listed
-from tuner.errors import InputError, counted, listing
+from tuner.system.errors import InputError, counted, listing, unknown
 
 MAX_BYTES = 200_000_000
 _COLUMNS = ("input", "target", "subset", "split", "group")

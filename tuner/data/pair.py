@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from tuner.files import digest
+from tuner.system.files import digest
 
 Fault = Literal["over", "under"]
 Split = Literal["train", "validation", "test"]
@@ -56,4 +56,5 @@ def seen_in_training(pairs: Iterable[Pair], subset: str) -> list[str]:
 
 
 def faults_of(subset: str) -> tuple[Fault, ...]:
+    """The faults that a subset trains on."""
     return tuple(fault for fault in FAULTS if subset in (fault, "combined"))

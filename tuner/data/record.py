@@ -12,7 +12,7 @@ from tuner.data.dataset import Dataset, file_digests, folder_of, list_pairs
 from tuner.data.likeness import looks
 from tuner.data.pair import Listed, Pair
 from tuner.data.store import open_store
-from tuner.errors import InputError, counted, listing
+from tuner.system.errors import InputError, counted, listing
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,12 @@ class Record:
 
     @classmethod
     def from_json(cls, text: bytes) -> Self:
+        """Read the file's content."""
         content = json.loads(text)
         return cls(tuple(Pair(**pair) for pair in content["pairs"]), dict(content["files"]))
 
     def to_json(self) -> str:
+        """The file's content."""
         return json.dumps(asdict(self))
 
     def opened(self, source: Path, rules: int) -> Dataset:
@@ -72,14 +74,16 @@ def not_the_same(source: Path, changes: str) -> str:
     return f"{source} is not the data that this sweep began with. {changes}"
 
 
-def describe_changes(before: Sequence[Pair], after: Sequence[Pair]) -> str:
+def describe_changes(before: Sequence[Pair], now: Dataset) -> str:
     """How the pairs differ, for a user who meant to pass the same data."""
 
     def only_in(ours: Iterable[Pair], theirs: Iterable[Pair]) -> set[str]:
         surplus = Counter(pair.content for pair in ours) - Counter(pair.content for pair in theirs)
         return {pair.input for pair in ours if pair.content in surplus}
 
-    return _described(only_in(before, after), only_in(after, before))
+    gone = only_in(before, now.pairs)
+    left_out_now = gone & set(now.files.values())
+    return _described(gone, only_in(now.pairs, before) | left_out_now)
 
 
 def _described(gone: set[str], new: set[str]) -> str:

@@ -8,8 +8,8 @@ from tuner.data.images import Pixels
 from tuner.data.likeness import near_copies_among
 from tuner.data.pair import FAULTS, SPLITS, Fault, Pair, Split
 from tuner.data.store import Store
-from tuner.errors import InputError, counted, listing
-from tuner.files import digest
+from tuner.system.errors import InputError, counted, listing
+from tuner.system.files import digest
 
 MISSING_SPLIT_SHARE: dict[Split, float] = {"test": 0.15, "validation": 0.1}
 _MOST_LEFT_OUT = 0.75

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from tuner.data import cache
 from tuner.data.images import Pixels, read_image
 from tuner.data.summaries import SKETCH_SIDE, block_sums, sketch
-from tuner.errors import InputError, cannot
-from tuner.files import cache_folder, digest, file_digest
-from tuner.pipeline import threaded_map
+from tuner.system.errors import InputError, cannot
+from tuner.system.files import cache_folder, digest, file_digest
+from tuner.system.pipeline import threaded_map
 
 Rows = NDArray[np.int64]
 SizeCheck = Callable[[dict[str, tuple[int, int]]], Iterable[str]]
@@ -57,9 +57,11 @@ class Store:
         self.block_sums_at = _offsets(table["block_sums"], whole) // 8
 
     def size(self, row: int) -> tuple[int, int]:
+        """An image's height and width."""
         return int(self.heights[row]), int(self.widths[row])
 
     def image(self, row: int) -> Pixels:
+        """A read-only view of an image."""
         (height, width), start = self.size(row), self.pixels_at[row]
         return self.bytes[start : start + 3 * height * width].reshape(height, width, 3)
 

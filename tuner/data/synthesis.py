@@ -12,9 +12,9 @@ from PIL import Image
 from tuner.data.images import Pixels, list_files, read_image, write_image
 from tuner.data.kinds import IMAGE_SUFFIXES
 from tuner.data.pair import FAULTS, SPLITS, Fault
-from tuner.errors import InputError, cannot, counted, listing
-from tuner.files import PARTIAL, require_unused
-from tuner.pipeline import threaded_map
+from tuner.system.errors import InputError, cannot, counted, listing
+from tuner.system.files import PARTIAL, require_unused
+from tuner.system.pipeline import threaded_map
 
 STOPS: dict[Fault, tuple[float, float]] = {"over": (0.8, 1.8), "under": (-2.8, -1.2)}
 _FULL_WELL = 6000

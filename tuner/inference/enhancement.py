@@ -7,17 +7,17 @@ from pathlib import Path
 
 from tuner.data.images import Pixels, list_files, read_image, write_image
 from tuner.data.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_side_of_pairs
-from tuner.errors import InputError, RunError, cannot, counted, listing
-from tuner.extras import require_extra
-from tuner.files import file_digest
 from tuner.inference.model import Model
-from tuner.pipeline import threaded_map
+from tuner.system.errors import InputError, RunError, cannot, counted, listing
+from tuner.system.extras import require_extra
+from tuner.system.files import file_digest
+from tuner.system.pipeline import threaded_map
 
 Move = tuple[Path, Path]
 
 
 @dataclass(frozen=True)
-class Plan:
+class Enhancement:
     """Each input with its output."""
 
     images: list[Move]
@@ -27,7 +27,8 @@ class Plan:
     """Files that are neither images nor videos of a known kind."""
 
 
-def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Plan:
+def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Enhancement:
+    """Pair each input with its output, and refuse to overwrite what must not be."""
     target = target.resolve()  # Through a folder that is yet to be made, `..` could lead back to the inputs.
     moves, skipped = _folder_moves(source, target) if source.is_dir() else ([_file_move(source, target)], [])
     inputs = {_identity(path) for path, _ in moves}
@@ -44,12 +45,12 @@ def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Plan:
         )
     images, videos = ([move for move in moves if _is_video(move[0]) == kind] for kind in (False, True))
     if not videos:
-        return Plan(images, videos, len(images), skipped)
+        return Enhancement(images, videos, len(images), skipped)
     require_extra("video", "av")
     from tuner.inference.video import count_frames
 
     counts = [count_frames(path) for path, _ in videos]
-    return Plan(images, videos, len(images) + sum(counts) if all(counts) else None, skipped)
+    return Enhancement(images, videos, len(images) + sum(counts) if all(counts) else None, skipped)
 
 
 def _in_a_data_set(paths: list[Path]) -> list[Path]:
@@ -90,7 +91,7 @@ def _file_move(source: Path, target: Path) -> Move:
     return source, target
 
 
-def run_enhancement(model: Model, plan: Plan, on_frame: Callable[[], None]) -> None:
+def run_enhancement(model: Model, plan: Enhancement, on_frame: Callable[[], None]) -> None:
     """A file that cannot be read does not hold up the others. All such files are named at the end."""
     problems = _correct_images(model, plan.images, on_frame)
     for source, target in plan.videos:

@@ -8,16 +8,17 @@ from typing import Any
 
 import torch
 
+from tuner.config.measures import MEASURES, SIMILARITIES
 from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset, read_dataset, with_three_splits
 from tuner.data.images import Pixels
 from tuner.data.likeness import look_like_any
 from tuner.data.pair import Split, faults_of
-from tuner.errors import InputError, counted
 from tuner.inference.model import Model, load_model
 from tuner.model.folder import mean_scores, read_card, read_seen
 from tuner.model.hardware import Hardware
-from tuner.model.scores import score_images
+from tuner.model.measures import score_images
+from tuner.system.errors import InputError, counted
 
 
 def score_model(
@@ -28,7 +29,7 @@ def score_model(
     `in_full` adds the colour errors, the scores of the uncorrected input (`input.…`), and those of the
     model on the targets themselves (`well_exposed.…`), which it should leave as they are.
     """
-    scores = {}
+    scores, measures = {}, MEASURES if in_full else SIMILARITIES
     for fault in (fault for fault in faults_of(subset) if dataset.select(fault, split)):
         inputs, targets = zip(*dataset.images(fault, split))
         outputs: dict[str, Iterable[Pixels]] = {"": model.correct_all(inputs)}
@@ -37,7 +38,7 @@ def score_model(
         scores[str(fault)] = {
             prefix + measure: values
             for prefix, images in outputs.items()
-            for measure, values in score_images(zip(images, targets), in_full, model.hardware).items()
+            for measure, values in score_images(zip(images, targets), measures, model.hardware).items()
         }
     return scores
 
@@ -57,15 +58,11 @@ def evaluate_model(
 ) -> dict[str, Any]:
     """Mean scores for each fault of `subset`, which is by default the one that the model was trained on."""
     card, model, dataset = read_card(folder), load_model(folder), read_dataset(data)
-    try:
-        is_own = (whole := with_three_splits(dataset)).fingerprint == card.data_fingerprint
-    except InputError:
-        is_own = False
-    dataset = (
-        whole.with_extra_validation(model.recipe.data.extra_validation)
-        if is_own
-        else _foreign(dataset, read_seen(folder, card), split)
-    )
+    own = None
+    with suppress(InputError):
+        if (whole := with_three_splits(dataset)).fingerprint == card.data_fingerprint:
+            own = whole.with_extra_validation(model.recipe.data.extra_validation)
+    dataset = own or _foreign(dataset, read_seen(folder, card), split)
     for note in dataset.notes:
         on_note(note)
     subset = subset or card.subset

@@ -11,12 +11,13 @@ import torch
 
 from tuner.config.recipe import Recipe
 from tuner.data.images import MAX_PIXELS, Pixels
-from tuner.errors import InputError
+from tuner.model.fast.swap import accelerated, operators_for
 from tuner.model.folder import read_card, read_verified_recipe, read_weights
+from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
 from tuner.model.networks import build_generator
-from tuner.model.pixels import to_bytes, to_float
-from tuner.pipeline import map_on
+from tuner.system.errors import InputError
+from tuner.system.pipeline import bounded_map
 
 _PIXELS_IN_FLIGHT = 2**23
 
@@ -27,18 +28,11 @@ class Model:
     def __init__(self, recipe: Recipe, weights: bytes, hardware: Hardware) -> None:
         self.recipe = recipe
         self.hardware = hardware
-        with torch.device("meta"):
-            # The first weights are replaced anyway, and setting them on this device would import torch's compiler.
-            generator = build_generator(recipe.model.model_copy(update={"identity_start": False}))
-        try:
-            generator.load_state_dict(safetensors.torch.load(weights), assign=True)
-        except RuntimeError:
-            raise InputError(
-                f"The model's weights are not those of its recipe's {recipe.model.name} generator."
-            ) from None
-        self.generator = generator.to(hardware.device).computing_in(hardware.dtype).requires_grad_(False)
+        generator = trained_generator(recipe, weights)
+        self.generator = accelerated(generator, hardware)
 
     def __call__(self, image: Pixels) -> Pixels:
+        """Correct one frame."""
         if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
             raise InputError(f"A model takes a uint8 array of shape (height, width, 3), but got {found}.")
@@ -59,7 +53,7 @@ class Model:
                 yield from map(self, alike)
             else:
                 window = min(at_once, 2 * self.hardware.threads)
-                yield from map_on(self.hardware.pool, lambda image: self._correct([image])[0], alike, window)
+                yield from bounded_map(self.hardware.pool, lambda image: self._correct([image])[0], alike, window)
 
     def _correct_in_parts(self, images: list[Pixels]) -> list[Pixels]:
         with suppress(torch.OutOfMemoryError) if len(images) > 1 else nullcontext():
@@ -70,7 +64,19 @@ class Model:
     def _correct(self, images: list[Pixels]) -> list[Pixels]:
         with torch.inference_mode():
             frames = torch.from_numpy(np.stack(images)).to(self.hardware.device)
-            return list(to_bytes(self.generator(to_float(frames))).cpu().numpy())
+            operators = operators_for(self.hardware)
+            return list(operators.to_bytes(self.generator(operators.to_float(frames))).cpu().numpy())
+
+
+def trained_generator(recipe: Recipe, weights: bytes) -> Generator:
+    """The recipe's plain network, with these weights."""
+    with torch.device("meta"):
+        generator = build_generator(recipe.model)
+    try:
+        generator.load_state_dict(safetensors.torch.load(weights), assign=True)
+    except RuntimeError:
+        raise InputError(f"The model's weights are not those of its recipe's {recipe.model.name} generator.") from None
+    return generator.requires_grad_(False)
 
 
 def load_model(folder: str | Path, hardware: Hardware | None = None) -> Model:

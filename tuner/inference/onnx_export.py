@@ -2,18 +2,17 @@
 
 import logging
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tuner.errors import RunError
-from tuner.extras import require_extra
-from tuner.inference.model import load_model
+from tuner.inference.model import trained_generator
+from tuner.model.folder import read_card, read_verified_recipe, read_weights
 from tuner.model.generator import Generator
-from tuner.model.hardware import Hardware
+from tuner.system.errors import RunError
+from tuner.system.extras import require_extra
 
 
 class _Clamped(nn.Module):
@@ -31,8 +30,8 @@ def to_onnx(folder: Path) -> bytes:
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
     import onnxruntime
 
-    hardware = replace(Hardware.detect(), device=torch.device("cpu"), precision="float32")
-    network = _Clamped(load_model(folder, hardware).generator).eval()
+    card = read_card(folder)
+    network = _Clamped(trained_generator(read_verified_recipe(folder, card), read_weights(folder, card))).eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

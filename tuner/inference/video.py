@@ -14,10 +14,10 @@ from av.container import InputContainer, OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, Interpolation
 
 from tuner.data.images import Pixels
-from tuner.errors import InputError, RunError
-from tuner.files import appearing
 from tuner.inference.model import Model
-from tuner.pipeline import map_on, one_ahead
+from tuner.system.errors import InputError, RunError
+from tuner.system.files import atomic_path
+from tuner.system.pipeline import bounded_map, prefetched
 
 _ENCODERS = {
     ".webm": ("libvpx-vp9", {"crf": "18", "b": "0", "cpu-used": "5", "row-mt": "1"}),
@@ -52,7 +52,8 @@ def count_frames(path: Path) -> int:
 
 
 def correct_video(model: Model, source: Path, target: Path, on_frame: Callable[[], None]) -> None:
-    with _reading(source) as reader, appearing(target) as scratch, av.open(f"file:{scratch}", "w") as writer:
+    """Write the corrected video, with the timing and the sound of the source."""
+    with _reading(source) as reader, atomic_path(target) as scratch, av.open(f"file:{scratch}", "w") as writer:
         video = reader.streams.video[0]
         video.thread_type = "AUTO"
         encoder = _Encoder(writer, reader, target)
@@ -81,7 +82,7 @@ def correct_video(model: Model, source: Path, target: Path, on_frame: Callable[[
                 encoder.add_sound(sounds.popleft())
 
         with ThreadPoolExecutor(1) as decoding, ThreadPoolExecutor(1) as encoding:
-            for _ in map_on(encoding, encode, model.correct_all(one_ahead(decoded(), decoding)), 4):
+            for _ in bounded_map(encoding, encode, model.correct_all(prefetched(decoded(), decoding)), 4):
                 on_frame()
         if not encoder.frames:
             raise InputError(f"{source}: it has no frames")

@@ -6,17 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tuner.model.forms import is_fixed, on_cpu
-from tuner.model.generator import Generator
-from tuner.model.kernels import tone
-from tuner.model.unet import Convolution, UNet, as_features, as_image, convolutions
+from tuner.model.generator import Generator, Prediction, has_fixed_size
+from tuner.model.unet import SLOPE, Convolutions, UNet, as_features, as_image
 
 # CPU and GPU kernels work on 16 channels at a time, so 24 would cost as much as 32.
 _DETAIL = 16
 _WIDTHS = [32, 32, 64, 96]
 _CURVES = 6
 _HINTS = 10
-_CENTRING = 4, -1.6
+CENTRING = 4, -1.6
 _LIMIT = 3.0
 """Bounds the log of the gain, so that one bad step cannot overflow it."""
 
@@ -26,54 +24,72 @@ class _WholeFrame(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.mix = nn.Sequential(nn.Conv2d(width, width, 1), nn.LeakyReLU(0.2), nn.Conv2d(width, width, 1))
+        self.mix = nn.Sequential(nn.Conv2d(width, width, 1), nn.LeakyReLU(SLOPE), nn.Conv2d(width, width, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         summary: Tensor = self.mix(x.mean((2, 3), keepdim=True))
         return x + summary
 
 
+class Blocks(nn.Module):
+    """Each 2 × 2 pixels become one position with 12 channels, whose values are centred on 0."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        """N × 12 × H/2 × W/2."""
+        gain, offset = CENTRING
+        return functional.pixel_unshuffle(image, 2).mul(gain).add_(offset)
+
+
+class ToneCurve(nn.Module):
+    """detail + x·(slope + curvature·x). `detail` is in blocks, to whose size the other two are enlarged."""
+
+    def forward(self, image: Tensor, slope: Tensor, curvature: Tensor, detail: Tensor) -> Tensor:
+        """The corrected image."""
+        x, detail = (each.unflatten(1, (3, 4)) for each in (functional.pixel_unshuffle(image, 2), as_image(detail)))
+        slope, curvature = (_resized(each, x.shape[3:]).unsqueeze(2) for each in (slope, curvature))
+        blocks = torch.addcmul(detail, x, torch.addcmul(slope, curvature, x))
+        return functional.pixel_shuffle(blocks.flatten(1, 2), 2)
+
+
 class Compact(Generator):
+    """A small U-Net predicts a tone curve for each position, and a few layers add detail."""
+
     multiple = 64
 
-    def __init__(self, identity_start: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.stem = convolutions(12, _DETAIL)
+        self.blocks = Blocks()
+        self.stem = Convolutions(12, _DETAIL)
         self.coarse = UNet(_DETAIL + 12, _WIDTHS, _CURVES + _HINTS, _WholeFrame(_WIDTHS[-1]))
         self.hint = nn.Conv2d(_CURVES + _HINTS, _DETAIL, 1)
-        self.mix = convolutions(_DETAIL, _DETAIL, _DETAIL)
-        self.detail = Convolution(_DETAIL, 12, 3, padding=1)
+        self.mix = Convolutions(_DETAIL, _DETAIL, _DETAIL)
+        self.detail = nn.Conv2d(_DETAIL, 12, 3, padding=1)
+        self.curve = ToneCurve()
+
+    @torch.no_grad()
+    def initialise(self, identity_start: bool) -> None:
+        """With its two last layers at zero, it hands on its input exactly."""
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
-                nn.init.kaiming_uniform_(layer.weight, a=0.2)
-        for last in (self.coarse.head, self.detail):
-            for parameter in last.parameters():
-                parameter.data.mul_(0 if identity_start else 0.1)
+                nn.init.kaiming_uniform_(layer.weight, a=SLOPE)
+        for parameter in (*self.coarse.head.parameters(), *self.detail.parameters()):
+            parameter.mul_(0 if identity_start else 0.1)
 
-    def networks(self) -> list[nn.Module]:
+    def castable_parts(self) -> list[nn.Module]:
+        """All of its layers."""
         return [self]
 
-    def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        fused = on_cpu(image) and image.shape[1] == 3 and not image.requires_grad
-        centred = as_features((tone.scaled_blocks if fused else _scaled_blocks)(image, *_CENTRING), self)
-        features = self.stem(centred)
-        overview = torch.cat([functional.avg_pool2d(each, 4) for each in (features, centred)], 1)
+    def correct(self, image: Tensor) -> Prediction:
+        """Apply the predicted curves, and add the detail."""
+        blocks = as_features(self.blocks(image), self)
+        features = self.stem(blocks)
+        overview = torch.cat([functional.avg_pool2d(each, 4) for each in (features, blocks)], 1)
         coarse = self.coarse(_resized(overview, _at_usual_scale(*overview.shape[2:])))
         detail = 0.1 * self.detail(self.mix(features + _resized(self.hint(coarse), features.shape[2:])))
 
         # The curve is x·(gain + bend·(1 − x)), so black stays black.
         log_gain, bend = (_LIMIT * (as_image(coarse[:, :_CURVES]) / _LIMIT).tanh()).chunk(2, 1)
-        return (tone.toned if fused else _toned)(image, log_gain.exp() + bend, -bend, detail), []
-
-
-def _scaled_blocks(image: Tensor, gain: float, offset: float) -> Tensor:
-    return functional.pixel_unshuffle(image, 2).mul(gain).add_(offset)
-
-
-def _toned(image: Tensor, slope: Tensor, curvature: Tensor, detail: Tensor) -> Tensor:
-    x, detail = (each.unflatten(1, (3, 4)) for each in (functional.pixel_unshuffle(image, 2), as_image(detail)))
-    slope, curvature = (_resized(each, x.shape[3:]).unsqueeze(2) for each in (slope, curvature))
-    return functional.pixel_shuffle(torch.addcmul(detail, x, torch.addcmul(slope, curvature, x)).flatten(1, 2), 2)
+        return Prediction(self.curve(image, log_gain.exp() + bend, -bend, detail))
 
 
 def _at_usual_scale(height: int, width: int) -> list[int]:
@@ -83,6 +99,6 @@ def _at_usual_scale(height: int, width: int) -> list[int]:
 
 
 def _resized(x: Tensor, size: Sequence[int]) -> Tensor:
-    if is_fixed(x) and list(x.shape[2:]) == list(size):
+    if has_fixed_size(x) and list(x.shape[2:]) == list(size):
         return x
     return functional.interpolate(x, list(size), mode="bilinear")

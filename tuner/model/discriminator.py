@@ -6,19 +6,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tuner.model.unet import Convolution, as_features
+from tuner.model.unet import as_features
 
 NORM_GROUP = 8
 """Batch norm works on consecutive groups of this many patches, so that a batch can be processed in pieces."""
 
 
 class Discriminator(nn.Module):
+    """Tells corrected patches from well-exposed ones."""
+
     def __init__(self) -> None:
         super().__init__()
         widths = itertools.pairwise([3, 8, 16, 32, 64, 128, 128, 256])
-        self.layers = nn.ModuleList(Convolution(inputs, outputs, 4, 2, 1) for inputs, outputs in widths)
+        self.layers = nn.ModuleList(nn.Conv2d(inputs, outputs, 4, 2, 1) for inputs, outputs in widths)
         self.norm = nn.BatchNorm2d(16, track_running_stats=False)
-        self.head = Convolution(256, 1, 2)
+        self.head = nn.Conv2d(256, 1, 2)
 
     def forward(self, patches: Tensor) -> Tensor:
         """One logit a patch. Maps that run out below 256 pixels are zero-padded; larger ones are averaged."""

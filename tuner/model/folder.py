@@ -1,20 +1,21 @@
 """A model folder: weights, the recipe that trained them, and what is known about them. It needs no torch."""
 
 import json
-import shlex
 import statistics
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from tuner.config.measures import MEASURES, SIMILARITIES
 from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
 from tuner.config.timeline import unused_settings
 from tuner.config.yaml_text import parse_yaml, read_yaml, values_digest
-from tuner.errors import InputError, listing
-from tuner.files import digest, write_files
-from tuner.formats import FORMAT, require_known_format
+from tuner.system.errors import InputError, listing
+from tuner.system.files import digest, write_files
+from tuner.system.formats import FORMAT, require_known_format
+from tuner.system.shell import command
 
 CARD, WEIGHTS, RECIPE, SCORES = "model.json", "model.safetensors", "recipe.yaml", "scores.json"
 HISTORY, SEEN = "training.json", "seen.txt"
@@ -27,6 +28,8 @@ ImageScores = Mapping[str, Mapping[str, list[float]]]
 
 @dataclass(frozen=True)
 class Card:
+    """The content of `model.json`."""
+
     subset: Subset
     validation_ssim: float
     best_epoch: int
@@ -68,6 +71,7 @@ class SavedModel:
             return cls.read(folder)  # A running sweep has just promoted another.
 
     def to_json(self) -> dict[str, Any]:
+        """What `best --json` prints for it."""
         card = self.card
         return {
             "trial": card.trial,
@@ -82,12 +86,12 @@ class SavedModel:
         }
 
 
-def _damaged(path: Path, how: str = "damaged") -> InputError:
+def _damaged(path: Path, how: str = "missing or damaged") -> InputError:
     folder = path.absolute().parent
     remedy = "Restore it from a copy, or run the same `tuner train` again."
     if folder.parent.name == "champions":
-        remedy = f"To restore it: tuner resume {shlex.quote(str(folder.parents[1]))}"
-    return InputError(f"{path} is {how if path.exists() else 'missing'}. {remedy}")
+        remedy = f"To restore it: {command('resume', folder.parents[1])}"
+    return InputError(f"{path} is {how}. {remedy}")
 
 
 def read_card(folder: Path) -> Card:
@@ -171,7 +175,7 @@ def mean_scores(scores: ImageScores) -> dict[str, Any]:
     """The shape that `evaluate` prints."""
     means: dict[str, Any] = {}
     for fault, measures in scores.items():
-        means[fault] = {"images": len(measures["ssim"])}
+        means[fault] = {"images": len(next(iter(measures.values())))}
         for name, values in measures.items():
             group, _, measure = name.rpartition(".")
             (means[fault].setdefault(group, {}) if group else means[fault])[measure] = statistics.fmean(values)
@@ -183,11 +187,16 @@ def model_notes(recipe: Recipe, best_epoch: int, scores: ImageScores | None) -> 
     return [*filter(None, [unused_settings(recipe, best_epoch)]), *harm_notes(mean_scores(scores or {}))]
 
 
+def _worse_than_the_input(scores: Mapping[str, Any]) -> list[str]:
+    return [MEASURES[name].label for name in SIMILARITIES if name in scores and scores[name] < scores["input"][name]]
+
+
 def harm_notes(means: Mapping[str, Any]) -> list[str]:
+    """Warnings, if the scores show that the model makes frames worse or changes good ones."""
     notes = [
         f"This model makes {fault}exposed images worse: {' and '.join(worse)} below the uncorrected input's."
         for fault, ours in means.items()
-        if (worse := [name.upper() for name in ("psnr", "ssim") if ours[name] < ours["input"][name]])
+        if (worse := _worse_than_the_input(ours))
     ]
     if (change := max((ours["well_exposed"]["delta_e"] for ours in means.values()), default=0)) > _VISIBLE_CHANGE:
         notes.append(f"It changes well-exposed frames too, by {change:.1f} CIEDE2000, so keep it to faulty ones.")

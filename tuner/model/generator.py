@@ -1,14 +1,28 @@
-"""What the two generators have in common: any frame size, and a prediction for each pyramid level."""
+"""What all generators have in common: any frame size, and a prediction for each pyramid level."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from tuner.model.forms import is_fixed
 from tuner.model.pyramid import enlarged_levels
+
+
+class Prediction(NamedTuple):
+    """A corrected image, and the enlarged output of each coarse stage if the generator has such stages."""
+
+    image: Tensor
+    stages: tuple[Tensor, ...] = ()
+
+    def levels(self) -> list[Tensor]:
+        """What the pyramid loss compares with the `enlarged_levels` of the target."""
+        return list(self.stages) or enlarged_levels(self.image)
+
+
+def has_fixed_size(x: Tensor) -> bool:
+    """False while exporting for any size. In torch 2.11, `is_exporting` is also True under `torch.compile`."""
+    return isinstance(x.shape[-1], int)
 
 
 class Generator(nn.Module, ABC):
@@ -18,31 +32,27 @@ class Generator(nn.Module, ABC):
     """Sides are padded to a multiple of this, by repeating the edge."""
 
     @abstractmethod
-    def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The corrected image, and the enlarged output of each coarse stage if there are such stages."""
+    def correct(self, image: Tensor) -> Prediction:
+        """Correct an image whose sides are multiples of `multiple`."""
 
     @abstractmethod
-    def networks(self) -> list[nn.Module]:
+    def initialise(self, identity_start: bool) -> None:
+        """Turn the layers' default weights into a training's first ones."""
+
+    @abstractmethod
+    def castable_parts(self) -> list[nn.Module]:
         """The parts that may compute in bfloat16. Pyramids, tone curves and residual sums never do."""
 
-    def computing_in(self, dtype: torch.dtype) -> Self:
-        for network in self.networks():
-            network.to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return self
-
     def forward(self, image: Tensor) -> Tensor:
-        return self._cropped(image)[0]
+        """The corrected image."""
+        return self.predict(image).image
 
-    def with_levels(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The corrected image, and the predictions for `enlarged_levels` of its target."""
-        output, stages = self._cropped(image)
-        return output, stages or enlarged_levels(output)
-
-    def _cropped(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def predict(self, image: Tensor) -> Prediction:
+        """Correct an image of any size."""
         height, width = image.shape[-2:]
         right, below = ((side + self.multiple - 1) // self.multiple * self.multiple - side for side in (width, height))
-        if is_fixed(image) and not (right or below):
+        if has_fixed_size(image) and not (right or below):
             return self.correct(image)
         output, stages = self.correct(pad(image, [0, right, 0, below], "replicate"))
-        cropped = [stage[..., : height // scale, : width // scale] for stage, scale in zip(stages, (4, 2, 1))]
-        return output[..., :height, :width], cropped
+        cropped = (stage[..., : height // scale, : width // scale] for stage, scale in zip(stages, (4, 2, 1)))
+        return Prediction(output[..., :height, :width], tuple(cropped))

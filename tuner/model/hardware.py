@@ -12,8 +12,8 @@ from typing import TypeVar
 import numba
 import torch
 
-from tuner.errors import InputError
-from tuner.pipeline import map_on, usable_cores
+from tuner.system.errors import InputError
+from tuner.system.pipeline import bounded_map, usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,6 +23,8 @@ _PRECISIONS = {"bfloat16": torch.bfloat16, "float32": torch.float32}
 
 @dataclass(frozen=True)
 class Hardware:
+    """Where a network computes, and how."""
+
     device: torch.device
     precision: str
     threads: int
@@ -31,6 +33,7 @@ class Hardware:
 
     @classmethod
     def detect(cls, threads: int | None = None) -> "Hardware":
+        """A GPU if there is one, in bfloat16 if that is native."""
         if torch.cuda.is_available():
             device, native = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
         else:
@@ -44,21 +47,24 @@ class Hardware:
 
     @property
     def is_gpu(self) -> bool:
+        """Whether the device is a GPU."""
         return self.device.type == "cuda"
 
     @property
     def dtype(self) -> torch.dtype:
+        """The precision, as torch names it."""
         return _PRECISIONS[self.precision]
 
     @property
     def pool(self) -> ThreadPoolExecutor:
+        """The threads that work on a batch's pieces."""
         return _pool(self.threads)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """The results in order, with an item to a thread on a CPU."""
         if self.is_gpu or self.threads == 1:
             return map(function, items)
-        return map_on(self.pool, function, items, self.threads + 1)
+        return bounded_map(self.pool, function, items, self.threads + 1)
 
     def describe(self) -> dict[str, str | int]:
         """What a bit-for-bit rerun has to match."""

@@ -2,37 +2,34 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from tuner.model.generator import Generator
+from tuner.model.generator import Generator, Prediction
 from tuner.model.pyramid import laplacian_pyramid
 from tuner.model.unet import SLOPE, UNet, as_features, as_image
 
 
-class _Enlargement(nn.ConvTranspose2d):
-    """The learned 3→3 transposed convolution, as a sum of products: no convolution kernel suits so few channels."""
+class Enlargement(nn.ConvTranspose2d):
+    """The learned doubling of an image between two stages."""
 
     def __init__(self) -> None:
         super().__init__(3, 3, 2, 2)
 
-    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
-        assert self.bias is not None
-        blocks = self.bias[:, None].expand(3, 4).reshape(12, 1, 1)
-        for plane, weights in zip(input.split(1, 1), self.weight):
-            blocks = torch.addcmul(blocks, plane, weights.reshape(12, 1, 1))
-        return functional.pixel_shuffle(blocks, 2)
-
 
 class Lmspec(Generator):
+    """Each U-Net corrects the enlarged output of the one before, plus the pyramid's next band."""
+
     multiple = 128
 
-    def __init__(self, identity_start: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.stages = nn.ModuleList(
             UNet(3, [width << level for level in range(poolings + 1)], 3)
             for width, poolings in ((24, 4), (24, 3), (24, 3), (16, 3))
         )
-        self.up = nn.ModuleList(_Enlargement() for _ in range(3))
+        self.up = nn.ModuleList(Enlargement() for _ in range(3))
+
+    def initialise(self, identity_start: bool) -> None:
+        """The paper keeps the layers' defaults."""
         if identity_start:
             self._start_near_the_identity()
 
@@ -59,10 +56,12 @@ class Lmspec(Generator):
             weight[:3] = 0
             weight[:3, source : source + 3, centre, centre] = torch.eye(3)
 
-    def networks(self) -> list[nn.Module]:
+    def castable_parts(self) -> list[nn.Module]:
+        """The four U-Nets."""
         return [self.stages]
 
-    def correct(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def correct(self, image: Tensor) -> Prediction:
+        """Correct the pyramid from its coarsest level to its finest."""
         coarsest, *bands = laplacian_pyramid(image)
         first, *later = self.stages
         y, enlarged = as_image(first(as_features(coarsest, first))), []
@@ -70,4 +69,4 @@ class Lmspec(Generator):
             enlarged.append(up(y))
             x = enlarged[-1] + band
             y = x + as_image(stage(as_features(x, stage)))
-        return y, enlarged
+        return Prediction(y, tuple(enlarged))

@@ -9,6 +9,8 @@ Point = tuple[float, float]
 
 @dataclass(frozen=True)
 class Axis:
+    """A labelled range of values."""
+
     label: str
     low: float
     high: float
@@ -16,6 +18,7 @@ class Axis:
 
     @classmethod
     def around(cls, label: str, values: Iterable[float], *, log: bool = False) -> "Axis":
+        """An axis that holds the values, with a margin."""
         numbers = list(values) or [0, 1]
         low, high = min(numbers), max(numbers)
         if log:
@@ -31,6 +34,7 @@ class Axis:
         return (here - low) / (high - low)
 
     def ticks(self) -> list[float]:
+        """Round values along the axis."""
         if self.log:
             powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
             values = [m * 10.0**power for power in powers for m in ((1, 3) if len(powers) < 5 else (1,))]
@@ -43,6 +47,8 @@ class Axis:
 
 @dataclass
 class Chart:
+    """Lines, dots and rules, in the coordinates of the page."""
+
     x: Axis
     y: Axis
     width: int = 420
@@ -54,16 +60,21 @@ class Chart:
     left, right, top, bottom = 52, 12, 16, 38
 
     def across(self, value: float) -> float:
+        """A value's distance from the left edge."""
         return round(self.left + self.x.share(value) * (self.width - self.left - self.right), 1)
 
     def down(self, value: float) -> float:
+        """A value's distance from the top."""
         return round(self.height - self.bottom - self.y.share(value) * (self.height - self.top - self.bottom), 1)
 
     def line(self, style: str, points: Sequence[Point], tip: str) -> None:
+        """Add a line through the points."""
         self.lines.append((style, " ".join(f"{self.across(x)},{self.down(y)}" for x, y in points), tip))
 
     def dot(self, style: str, point: Point, tip: str) -> None:
+        """Add a dot."""
         self.dots.append((style, self.across(point[0]), self.down(point[1]), tip))
 
     def rule(self, x: float, label: str) -> None:
+        """Add a labelled vertical line."""
         self.rules.append((self.across(x), label))

@@ -21,16 +21,18 @@ def _score_axis(scores: list[float]) -> Axis:
 
 
 def learning_curves(study: Study) -> Chart | None:
-    trials = sorted((t for t in study.searched if t.history), key=lambda t: (bool(t.number), -t.position, -t.score))
+    """The validation score of the trials that got furthest, epoch by epoch."""
+    trials = sorted((t for t in study.searched if t.history), key=lambda t: (not t.is_reference, -t.position, -t.score))
     if not (trials := trials[:_MOST_CURVES]):
         return None
     best = best_trial(study) or trials[0]
-    trials += [best] * (best not in trials)
+    if best not in trials:
+        trials.append(best)
     chart = Chart(
         Axis("epoch", 0, max(t.end for t in trials)), _score_axis([e.score for t in trials for e in t.history])
     )
-    for trial in sorted(trials, key=lambda trial: (trial is best, not trial.number)):
-        style = "best" if trial is best else "reference" if not trial.number else "fork" if trial.shared else "other"
+    for trial in sorted(trials, key=lambda trial: (trial is best, trial.is_reference)):
+        style = "best" if trial is best else _style(trial)
         points = [(e.epoch, e.score) for e in trial.history if e.position >= trial.shared or trial is best]
         chart.line(style, points, f"trial {trial.number} ({trial.birth.name or trial.birth.role}): {trial.score:.4f}")
         if parting := trial.epoch_at(trial.shared):
@@ -45,7 +47,14 @@ def learning_curves(study: Study) -> Chart | None:
     return chart
 
 
+def _style(trial: Trial) -> str:
+    if trial.is_reference:
+        return "reference"
+    return "fork" if trial.shared else "other"
+
+
 def score_against_cost(study: Study) -> Chart | None:
+    """The best validation score so far, against the worker time spent."""
     steps = study.gains
     if not steps:
         return None
@@ -56,6 +65,6 @@ def score_against_cost(study: Study) -> Chart | None:
     )
     ends = [*(x for x, _ in points[1:]), chart.x.high]
     chart.line("best", [(x, y) for (start, y), end in zip(points, ends) for x in (start, end)], "best so far")
-    if (reference := study.trials[0]).best:
+    if (reference := study.reference).best:
         chart.line("reference", [(0, reference.score), (chart.x.high, reference.score)], "the reference's best")
     return chart

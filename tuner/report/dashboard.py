@@ -8,10 +8,10 @@ from urllib.parse import parse_qs
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import WSGIApplication
 
-from tuner.errors import InputError
-from tuner.extras import require_extra
-from tuner.results.folder import SweepFolder
-from tuner.results.journal import read_only_storage
+from tuner.sweep.folder import SweepFolder
+from tuner.sweep.journal import read_only_storage
+from tuner.system.errors import InputError
+from tuner.system.extras import require_extra
 
 _LOCAL_NAMES = ("127.0.0.1", "localhost")
 
@@ -34,6 +34,7 @@ def _has_token(environ: dict[str, Any], cookie: str, token: str) -> bool:
 
 
 def serve_dashboard(folder: SweepFolder, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. `on_ready` gets the address, with its token."""
     require_extra("dashboard", "optuna_dashboard")
     import optuna_dashboard
 

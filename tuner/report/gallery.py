@@ -9,11 +9,11 @@ from PIL import Image
 
 from tuner.data.dataset import folder_of
 from tuner.data.images import Pixels, read_image
-from tuner.errors import InputError
-from tuner.files import file_digest
 from tuner.inference.model import load_model
-from tuner.results.folder import SweepFolder
 from tuner.search.events import TestScores
+from tuner.sweep.folder import SweepFolder
+from tuner.system.errors import InputError
+from tuner.system.files import file_digest
 
 _EMBEDDED_SIDE = 384
 

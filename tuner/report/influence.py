@@ -19,6 +19,8 @@ _MOST_DOTS = 300
 
 @dataclass(frozen=True)
 class Influence:
+    """How much one setting mattered."""
+
     setting: str
     importance: float | None
     """Its share among the settings that start at the same time. None if too few trials tried it."""
@@ -31,7 +33,7 @@ def influences(study: Study, search: dict[str, Dimension], best: Trial | None) -
     problem, found = study.problem, []
     if not problem.rungs or not study.trials:
         return []
-    first, parting = problem.rungs[0], study.trials[0].timeline.stages[1].start
+    first, parting = problem.rungs[0], study.reference.timeline.stages[1].start
     early = {t: t.at_rung[first] for t in study.having("reference", "proposal") if first in t.at_rung}
     late = {
         t: max(e.score for e in t.history if e.epoch > parting) - max(e.score for e in t.history if e.epoch <= parting)
@@ -81,7 +83,7 @@ def _scatter(
     x, y = Axis.around(key, numbers, log=dimension.log and min(numbers) > 0), Axis.around(label, values.values())
     chart = Chart(x, y, 280, 180)
     for trial in [*trials, *([best] if best in values else [])]:
-        style = "best" if trial is best else "other" if trial.number else "reference"
+        style = "best" if trial is best else "reference" if trial.is_reference else "other"
         chart.dot(style, (trial.params[key], values[trial]), f"trial {trial.number}")
     return chart
 
@@ -91,8 +93,9 @@ def _are_numbers(values: Any) -> bool:
 
 
 def edge_warnings(search: dict[str, Dimension], best: Trial | None) -> list[str]:
+    """A sentence for each setting whose best value lies at an edge of its range."""
     found = []
-    for key, dimension in search.items() if best and best.number else ():
+    for key, dimension in search.items() if best and not best.is_reference else ():
         assert best is not None
         marks, value = dimension.landmarks, best.params[key]
         if not _are_numbers([*marks, value]) or 0 < len(dimension.choices) < 3 or not min(marks) <= value <= max(marks):

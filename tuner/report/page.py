@@ -9,18 +9,17 @@ import jinja2
 
 from tuner.config.duration import format_duration
 from tuner.config.yaml_text import dump_yaml
-from tuner.errors import InputError, listing
 from tuner.model.folder import SavedModel
-from tuner.report import curves
+from tuner.report import curves, tables
 from tuner.report.charts import Chart
+from tuner.report.comparison import compare
 from tuner.report.influence import ENOUGH_TRIALS, Influence, edge_warnings, influences
-from tuner.results import tables
-from tuner.results.champions import read_champions
-from tuner.results.comparison import compare
-from tuner.results.folder import SweepFolder
-from tuner.results.journal import read_state
-from tuner.results.status import champion_problems, current_activity, status_of
-from tuner.search.state import State, Study
+from tuner.search.state import Study, SweepState
+from tuner.sweep.champions import read_champions
+from tuner.sweep.folder import SweepFolder
+from tuner.sweep.journal import read_state
+from tuner.sweep.status import champion_problems, current_activity, status_of
+from tuner.system.errors import InputError, listing
 
 if TYPE_CHECKING:
     from tuner.report.gallery import Example, Placer
@@ -28,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Section:
+    """All that the page shows of one study."""
+
     name: str
     champion: SavedModel | None
     examples: "list[Example] | str"
@@ -38,7 +39,7 @@ class Section:
     warnings: list[str]
 
 
-def report_page(folder: SweepFolder, place: "Placer | None", *, embeds: bool, ended: State | None = None) -> str:
+def report_page(folder: SweepFolder, place: "Placer | None", *, embeds: bool, ended: SweepState | None = None) -> str:
     """The page. Without `place` it has no frames and no file names.
 
     `ended` is the state of a sweep whose driver is just leaving, and so must not be shown as running.

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from tuner.report.page import report_page
-from tuner.results.folder import SweepFolder
-from tuner.results.outputs import require_replaceable, write_output
-from tuner.search.state import State
+from tuner.search.state import SweepState
+from tuner.sweep.folder import SweepFolder
+from tuner.sweep.outputs import require_replaceable, write_output
 
 if TYPE_CHECKING:
     from tuner.data.images import Pixels
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 _PICTURE = re.compile(r"(over|under|combined)-\d-(input|output|target)\.png")
 
 
-def write_report(folder: SweepFolder, path: Path, *, images: bool | None = None, ended: State | None = None) -> None:
+def write_report(
+    folder: SweepFolder, path: Path, *, images: bool | None = None, ended: SweepState | None = None
+) -> None:
     """With `images` the page embeds test frames, and with False it has none. By default it links to private files.
 
     `ended` is the state of a sweep whose driver is just leaving.
@@ -38,7 +40,7 @@ def write_report(folder: SweepFolder, path: Path, *, images: bool | None = None,
         beside.rmdir()
 
 
-def refresh_report(folder: SweepFolder, ended: State) -> None:
+def refresh_report(folder: SweepFolder, ended: SweepState) -> None:
     """Write the sweep's own report. One that a user has made free of frames stays so."""
     page = folder.report.read_bytes() if folder.report.is_file() else b""
     has_no_frames = b'id="verdict"' in page and b'id="frames"' not in page

@@ -5,7 +5,7 @@ import statistics
 
 from tuner.search import finals
 from tuner.search.problem import Timeline
-from tuner.search.state import State, Study, Trial
+from tuner.search.state import Study, SweepState, Trial
 
 _MARGIN = 1.15
 
@@ -13,7 +13,7 @@ _MARGIN = 1.15
 class Budget:
     """A view of one state. Without a limit on worker time, everything is affordable."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: SweepState) -> None:
         self._state = state
         self._rates = {study: _rates(study) for study in state.studies.values()}
         known = [rate for rates in self._rates.values() for rate in rates.values()]
@@ -31,6 +31,7 @@ class Budget:
         return sum(epochs * stage.work * rates.get(index, fallback) for index, (stage, epochs) in stages)
 
     def to_finish(self, study: Study, trial: Trial) -> float:
+        """The expected seconds from where a trial stands to its end."""
         return self.cost(study, trial.timeline, trial.position, trial.end)
 
     def owed(self, study: Study) -> float:
@@ -45,14 +46,21 @@ class Budget:
         """What new trials and promotions may spend. The rest can take each study's leaders to their end."""
         return self._free - sum(study.problem.finalists * self._whole(study) for study in self._open)
 
-    def to_cash_out(self, study: Study) -> float:
+    def affordable(self, wanted: float, *, each: float) -> int:
+        """How many of the `wanted` new trials can be paid for, at `each` seconds."""
+        if (left := self.to_explore) < 0:
+            return 0
+        most = left / each if each else math.inf
+        return max(0, int(min(wanted, most)))
+
+    def for_leaders(self, study: Study) -> float:
         """What `study` may spend on finishing paused trials, while leaving other studies their share."""
         unfinished = sum(self.cost(study, t.timeline, t.until, t.end) for t in study.trials if t.pending)
         return self._free * self._share(study) - unfinished
 
     def has_no_room(self, study: Study) -> bool:
         """Whether the budget keeps every challenger from training to its end, going by the epochs timed so far."""
-        state, challengers = self._state, study.searched[1:]
+        state, challengers = self._state, study.challengers
         if state.limits.seconds is None or not study.problem.dimensions or any(t.complete for t in challengers):
             return False
         alive = [trial for trial in challengers if not trial.failure]
@@ -62,7 +70,7 @@ class Budget:
             return bool(alive) or not challengers
         if study.epochs < 2:  # A worker's first epoch includes its warm-up.
             return False
-        allowance = self.to_cash_out(study)
+        allowance = self.for_leaders(study)
         can_finish = (allowance >= 0 if t.pending else self.to_finish(study, t) <= allowance for t in alive)
         is_under_way = any(trial.until > study.problem.rungs[0] for trial in alive)
         return self.to_explore < 0 and not is_under_way and not any(can_finish)
@@ -81,7 +89,7 @@ class Budget:
         return self._whole(study) / total if total else 1
 
     def _whole(self, study: Study) -> float:
-        timeline = study.problem.timeline(study.problem.reference) if not study.trials else study.trials[0].timeline
+        timeline = study.problem.timeline(study.problem.reference) if not study.trials else study.reference.timeline
         return self.cost(study, timeline, 0, timeline.end)
 
     def _adversarial_stage(self, study: Study) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tuner.epoch import Epoch
+from tuner.training.epoch import Epoch
 
 Params = Mapping[str, Any]
 Role = Literal["reference", "proposal", "fork", "control", "fixed", "final"]
@@ -27,6 +27,8 @@ class Birth:
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """What a search may use."""
+
     trials: int | None = None
     """For each study."""
     seconds: float | None = None
@@ -35,12 +37,16 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Promoted:
+    """A paused trial may train on, up to `until`."""
+
     trial: int
     until: int
 
 
 @dataclass(frozen=True, slots=True)
 class Trained:
+    """A trial has finished an epoch."""
+
     trial: int
     epoch: Epoch
 
@@ -55,6 +61,8 @@ class Worked:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
+    """A trial cannot go on. Only if it diverged does that count against its recipe."""
+
     trial: int
     reason: str
     diverged: bool = False
@@ -86,6 +94,8 @@ class Lost:
 
 @dataclass(frozen=True, slots=True)
 class Scored:
+    """A trial's best weights were scored on the test split."""
+
     trial: int
     scores: TestScores
     as_champion: bool = False
@@ -101,11 +111,15 @@ class Closed:
 
 @dataclass(frozen=True, slots=True)
 class Limited:
+    """The user has set the limits."""
+
     limits: Limits
 
 
 @dataclass(frozen=True, slots=True)
 class Halted:
+    """The sweep was stopped, since its trials keep failing."""
+
     reason: str
 
 

@@ -3,7 +3,7 @@
 import statistics
 
 from tuner.search.events import Birth
-from tuner.search.state import State, Study, Trial
+from tuner.search.state import Study, SweepState, Trial
 
 
 def finalists(study: Study, *, controls: bool = True) -> list[Trial]:
@@ -12,11 +12,14 @@ def finalists(study: Study, *, controls: bool = True) -> list[Trial]:
     for trial in study.searched:
         if trial.complete and trial.best and (controls or trial.birth.role != "control"):
             distinct.setdefault((trial.best.epoch, trial.best.score, trial.best.loss), trial)
-    challengers = sorted((trial for trial in distinct.values() if trial.number), key=lambda trial: -trial.score)
+    challengers = sorted(
+        (trial for trial in distinct.values() if not trial.is_reference), key=lambda trial: -trial.score
+    )
     return challengers[: study.problem.finalists]
 
 
 def reruns(study: Study, original: Trial) -> list[Trial]:
+    """A recipe's trainings on fresh seeds, in the order of the seeds."""
     return [trial for trial in study.reruns if trial.birth.origin == original.number]
 
 
@@ -46,7 +49,7 @@ def due_reruns(study: Study) -> list[Birth]:
     ]
 
 
-def blocking_failure(state: State, study: Study) -> Trial | None:
+def blocking_failure(state: SweepState, study: Study) -> Trial | None:
     """A rerun that keeps failing through no fault of its recipe. The finals cannot be decided without it."""
     if not state.is_closed(study) or study.busy or due_reruns(study):
         return None
@@ -61,11 +64,13 @@ def runs_of(study: Study, original: Trial) -> list[Trial]:
 
 def winner(study: Study) -> Trial | None:
     """The trial whose recipe wins, once the finals are over. The reference wins a tie."""
+
+    def mean_score(trial: Trial) -> float:
+        return statistics.fmean([run.score for run in reruns(study, trial) if run.complete] or [trial.score])
+
     # A challenger that diverged on a fresh seed is out. The reference stays in, on the seeds that it finished.
-    if proven := [trial for trial in entrants(study) if not trial.number or trial not in runs_of(study, trial)]:
-        return max(
-            proven, key=lambda t: statistics.fmean([r.score for r in reruns(study, t) if r.complete] or [t.score])
-        )
+    if proven := [trial for trial in entrants(study) if trial.is_reference or runs_of(study, trial) != [trial]]:
+        return max(proven, key=mean_score)
     return max((trial for trial in study.searched if trial.complete), key=lambda trial: trial.score, default=None)
 
 
@@ -74,18 +79,19 @@ def unscored(study: Study) -> list[tuple[Trial, bool]]:
     if (best := winner(study)) is None:
         return []
     champion, *others = runs_of(study, best)
-    others += [*runs_of(study, study.trials[0]), *study.having("fixed")]
+    others += [*runs_of(study, study.reference), *study.having("fixed")]
     due = [] if champion.test and champion.test.as_champion else [(champion, True)]
     return due + [(t, False) for t in dict.fromkeys(others) if t.complete and not t.test and t is not champion]
 
 
-def is_finished(state: State, study: Study) -> bool:
+def is_finished(state: SweepState, study: Study) -> bool:
+    """Whether the search, the finals and the scoring are all done."""
     if not state.is_closed(study) or study.busy:
         return False
     return not due_reruns(study) and not blocking_failure(state, study) and not unscored(study)
 
 
-def champion(state: State, study: Study) -> Trial | None:
+def champion(state: SweepState, study: Study) -> Trial | None:
     """The trial whose weights are promoted. Until the study has finished: its last champion, or else its leader."""
     if is_finished(state, study) and (best := winner(study)):
         return runs_of(study, best)[0]
@@ -93,4 +99,5 @@ def champion(state: State, study: Study) -> Trial | None:
 
 
 def leader(study: Study) -> Trial | None:
+    """The trial with the best score so far."""
     return max((t for t in study.searched if t.best and not t.failure), key=lambda trial: trial.score, default=None)

@@ -3,24 +3,24 @@
 from tuner.search import finals
 from tuner.search.budget import Budget
 from tuner.search.policy import kept_share
-from tuner.search.state import State, Study
+from tuner.search.state import Study, SweepState
 
 
-def seconds_left(state: State) -> float | None:
+def seconds_left(state: SweepState) -> float | None:
     """None until an epoch has been timed."""
     if not state.seconds:
         return None
     budget = Budget(state)
     studies = [study for study in state.studies.values() if not finals.is_finished(state, study)]
-    left = sum(
-        budget.owed(study) + (0 if state.is_closed(study) else _search(state, study, budget)) for study in studies
-    )
+    left = sum(map(budget.owed, studies))
+    left += sum(_search(state, study, budget) for study in studies if not state.is_closed(study))
     if state.limits.seconds is None:
         return left
-    return min(left if state.limits.trials else float("inf"), max(0, state.limits.seconds - state.seconds))
+    unspent = max(0, state.limits.seconds - state.seconds)
+    return min(left, unspent) if state.limits.trials else unspent
 
 
-def _search(state: State, study: Study, budget: Budget) -> float:
+def _search(state: SweepState, study: Study, budget: Budget) -> float:
     problem = study.problem
     timeline = problem.timeline(problem.reference)
     if problem.fixed:

@@ -16,13 +16,13 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState, create_trial
 
 from tuner import __version__
-from tuner.epoch import Epoch
 from tuner.search.dimensions import contains
 from tuner.search.events import Birth, Closed, Event, Limits, Promoted, Trained, TrialEvent, Upgraded
 from tuner.search.jobs import Close, Job, Train
 from tuner.search.policy import next_jobs
 from tuner.search.problem import Problem
-from tuner.search.state import State, Study, Trial
+from tuner.search.state import Study, SweepState, Trial
+from tuner.training.epoch import Epoch
 
 _EVENTS = {kind.__name__: kind for kind in get_args(Event)}
 _NESTED = {"epoch": Epoch, "limits": Limits}
@@ -43,9 +43,11 @@ def _follows(study: Study, event: Event) -> bool:
 
 
 class Ledger:
+    """The only way in which a sweep's state changes."""
+
     def __init__(self, storage: BaseStorage, problems: Mapping[str, Problem]) -> None:
         """Read what `storage` holds. Nothing is written. Raises `ValueError` if a part is missing."""
-        self.state = State({name: Study(name, problem) for name, problem in problems.items()})
+        self.state = SweepState({name: Study(name, problem) for name, problem in problems.items()})
         self._storage = storage
         self._study_ids: dict[str, int] = {}
         self._trial_ids: dict[Trial, int] = {}
@@ -65,7 +67,7 @@ class Ledger:
                 raise ValueError(f"trial {len(study.trials)} of the {study.name} study is missing")
             inherited = tuple(Epoch(**epoch) for epoch in birth["inherited"])
             trial = study.add(Birth(**birth | {"inherited": inherited}), stored.system_attrs["until"])
-            self._trial_ids[trial] = stored._trial_id
+            self._trial_ids[trial] = self._storage.get_trial_id_from_study_id_trial_number(study_id, stored.number)
         for number, (key, record) in enumerate(records.items()):
             event = _decode(record)
             if key != f"event:{number}" or not _follows(study, event):
@@ -74,6 +76,7 @@ class Ledger:
         self._events[study.name] = len(records)
 
     def record(self, name: str, event: Event) -> None:
+        """Store an event of one study, and then apply it."""
         study = self.state.studies[name]
         record = {"kind": type(event).__name__, **asdict(event)}
         self._storage.set_study_system_attr(self._study_id(name), f"event:{self._events[name]}", record)
@@ -83,6 +86,7 @@ class Ledger:
             self._mirror(study.trials[event.trial], event)
 
     def record_for_sweep(self, event: Event) -> None:
+        """Events of the whole sweep are kept with its first study."""
         self.record(next(iter(self.state.studies)), event)
 
     def take(self, workers: int) -> list[Job]:
@@ -106,6 +110,7 @@ class Ledger:
         return (job.birth or self.trial_of(job).birth).role == "final"
 
     def trial_of(self, job: Job) -> Trial:
+        """The trial that a job works on."""
         return self.state.studies[job.study].trials[job.trial]
 
     def release(self, job: Job) -> None:

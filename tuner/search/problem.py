@@ -10,6 +10,8 @@ from tuner.search.events import Params
 
 @dataclass(frozen=True)
 class Stage:
+    """A stretch of a training, at whose start some settings first take effect."""
+
     start: int
     """Epochs that are complete when the stage begins."""
     settings: Hashable
@@ -35,12 +37,15 @@ class Timeline:
 
     @property
     def fork_points(self) -> list[int]:
+        """The positions at which another trial can branch off."""
         return [stage.start for stage in self.stages if 0 < stage.start < self.end]
 
     def stage_of(self, epoch: int) -> int:
+        """The index of the stage that an epoch belongs to."""
         return sum(stage.start < epoch for stage in self.stages) - 1
 
     def epochs_by_stage(self, start: int, stop: int) -> list[int]:
+        """How many of the epochs between two positions lie in each stage."""
         ends = [*(stage.start for stage in self.stages[1:]), self.end]
         return [max(0, min(stop, end) - max(start, stage.start)) for stage, end in zip(self.stages, ends)]
 
@@ -65,6 +70,11 @@ class Problem:
     seed: int = 0
     scoring_seconds: float = 0
     """A guess at the cost of scoring one model on the test split."""
+
+    @property
+    def late_dimensions(self) -> dict[str, BaseDistribution]:
+        """The dimensions in which a fork may differ from its parent."""
+        return {key: dimension for key, dimension in self.dimensions.items() if key in self.late}
 
 
 def default_rungs(epochs: int) -> tuple[int, ...]:

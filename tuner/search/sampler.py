@@ -1,13 +1,11 @@
-"""Proposing trials. Each batch gets its own in-memory Optuna study, with one observation for each trial and rung."""
+"""Proposing trials. Each batch comes from an in-memory Optuna study, whose sampler sees every rung's scores."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.trial import TrialState, create_trial
+from optuna.distributions import BaseDistribution
 
 from tuner.search.dimensions import contains, size
 from tuner.search.events import Params
@@ -16,7 +14,6 @@ from tuner.search.state import Study, Trial
 MAX_OBSERVATIONS = 120
 """A Gaussian process costs the cube of this, so it is what keeps a proposal's time flat."""
 _MAX_PENDING = 64
-_PROGRESS = "progress"
 
 
 @dataclass(frozen=True)
@@ -35,10 +32,10 @@ def propose(study: Study, count: int) -> list[Params]:
 
 def propose_forks(study: Study, parent: Trial, rung: int, count: int) -> list[Params]:
     """New late settings for `parent`. They are judged by what they add to the score at `rung`, where forks part."""
-    late = {key: dimension for key, dimension in study.problem.dimensions.items() if key in study.problem.late}
+    late = study.problem.late_dimensions
     trials = [trial for trial in study.having("reference", "proposal", "fork") if trial.position >= rung]
     seen = [
-        _Observation(trial, later - rung, score - max((e.score for e in trial.history if e.epoch <= rung), default=0))
+        _Observation(trial, later - rung, score - trial.best_score_until(rung))
         for trial in trials
         for later, score in trial.at_rung.items()
         if later > rung
@@ -76,33 +73,24 @@ def _ask(
     count: int,
     end: int | None = None,
 ) -> list[Params]:
-    from tuner.search.surrogate import RungSampler  # It loads torch, which reading a sweep must not.
+    from tuner.search.surrogate import Knowledge, RungSampler  # It loads SciPy, which reading a sweep need not.
 
     end = max(2, end or study.problem.rungs[-1])
-    space = {key: _ordered(dimension) for key, dimension in dimensions.items()}
-    space[_PROGRESS] = FloatDistribution(0, 1)
-
-    def point(params: Params, epoch: int = end) -> dict[str, Any]:
-        coded = {key: _encode(dimension, params[key]) for key, dimension in dimensions.items()}
-        return coded | {_PROGRESS: math.log(epoch) / math.log(end)}
-
     # A recipe that diverged counts as the worst at the end of its training, so that its region is avoided.
     worst = min((observation.value for observation in seen), default=0)
     seen = [observation for observation in seen if not observation.trial.diverged]
     seen += [_Observation(trial, end, worst) for trial in trials if trial.diverged]
     seen = _most_telling([observation for observation in seen if _inside(dimensions, observation.trial)])
-    pending = [trial for trial in trials if trial.pending and _inside(dimensions, trial)][-_MAX_PENDING:]
-
-    tried = [point(trial.params) for trial in rivals if _inside(dimensions, trial)]
+    knowledge = Knowledge(
+        start=start,
+        tried=[trial.params for trial in rivals if _inside(dimensions, trial)],
+        in_flight=[trial.params for trial in trials if trial.pending and _inside(dimensions, trial)][-_MAX_PENDING:],
+        observed=[(each.trial.params, math.log(each.epoch) / math.log(end), each.value) for each in seen],
+    )
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = RungSampler(space, point(start), tried, (study.problem.seed * 100_003 + len(study.trials)) % 2**32)
-    view = optuna.create_study(direction="maximize", sampler=sampler)
-    for each in seen:
-        view.add_trial(create_trial(params=point(each.trial.params, each.epoch), distributions=space, value=each.value))
-    for trial in pending:
-        view.add_trial(create_trial(state=TrialState.RUNNING, params=point(trial.params), distributions=space))
-    asked = [view.ask(space).params for _ in range(int(min(count, untried(dimensions, rivals))))]
-    return [{key: _decode(dimension, params[key]) for key, dimension in dimensions.items()} for params in asked]
+    seed = (study.problem.seed * 100_003 + len(study.trials)) % 2**32
+    batch = optuna.create_study(direction="maximize", sampler=RungSampler(dimensions, knowledge, seed))
+    return [batch.ask(dict(dimensions)).params for _ in range(int(min(count, untried(dimensions, rivals))))]
 
 
 def _most_telling(seen: list[_Observation]) -> list[_Observation]:
@@ -114,43 +102,3 @@ def _most_telling(seen: list[_Observation]) -> list[_Observation]:
     by_age = sorted(by_value[third:], key=lambda observation: -observation.trial.number)
     rest = by_age[third:]
     return [*by_value[:third], *by_age[:third], *(rest[index * len(rest) // third] for index in range(third))]
-
-
-def _levels(dimension: BaseDistribution) -> list[Any]:
-    """The sorted choices, if they are numbers. A model should know that 32 lies between 16 and 64."""
-    if isinstance(dimension, CategoricalDistribution) and all(type(c) in (int, float) for c in dimension.choices):
-        return sorted(dimension.choices)
-    return []
-
-
-def _ordered(dimension: BaseDistribution) -> BaseDistribution:
-    return IntDistribution(0, len(levels) - 1) if (levels := _levels(dimension)) else dimension
-
-
-def _encode(dimension: BaseDistribution, value: Any) -> Any:
-    """The nearest point of the ordered dimension. The reference may lie outside the space."""
-    if value is None and not contains(dimension, value):  # It leaves the setting unset, so no point is nearest.
-        return _middle(_ordered(dimension))
-    if levels := _levels(dimension):
-        return min(range(len(levels)), key=lambda index: abs(levels[index] - value))
-    if isinstance(dimension, FloatDistribution | IntDistribution):
-        return type(dimension.low)(min(max(value, dimension.low), dimension.high))
-    assert isinstance(dimension, CategoricalDistribution)
-    return value if value in dimension.choices else dimension.choices[0]
-
-
-def _middle(dimension: BaseDistribution) -> Any:
-    if isinstance(dimension, FloatDistribution | IntDistribution):
-        low, high = dimension.low, dimension.high
-        return type(low)(math.sqrt(low * high) if dimension.log else (low + high) / 2)
-    assert isinstance(dimension, CategoricalDistribution)
-    return dimension.choices[0]
-
-
-def _decode(dimension: BaseDistribution, value: Any) -> Any:
-    if levels := _levels(dimension):
-        return levels[value]
-    if isinstance(dimension, FloatDistribution):  # Short numbers make recipes that people can read.
-        digits = 12 if dimension.step else 4 + round(math.log10(dimension.high / (dimension.high - dimension.low)))
-        return min(max(float(f"{value:.{digits}g}"), dimension.low), dimension.high)
-    return value

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import optuna
 from optuna.storages import InMemoryStorage
 
-from tuner.epoch import Epoch
 from tuner.search.events import Failed, Limited, Limits, Scored, Trained, TrialEvent
 from tuner.search.jobs import Job, Score, Train
 from tuner.search.ledger import Ledger
 from tuner.search.policy import is_done
 from tuner.search.problem import Problem
 from tuner.search.state import Trial
+from tuner.training.epoch import Epoch
 
 Curve = Callable[[str, Trial, int], float]
 """The validation score of a study's trial after an epoch."""
@@ -25,6 +25,8 @@ Clock = Callable[[str, Trial, int], float]
 
 @dataclass(frozen=True)
 class Moment:
+    """An epoch that has just finished, and when."""
+
     time: float
     study: str
     trial: Trial
@@ -32,6 +34,7 @@ class Moment:
 
 
 def in_memory(problems: Mapping[str, Problem], limits: Limits) -> Ledger:
+    """The ledger of a new sweep that has no folder."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     ledger = Ledger(InMemoryStorage(), problems)
     ledger.record_for_sweep(Limited(limits))

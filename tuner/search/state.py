@@ -4,7 +4,6 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tuner.epoch import Epoch
 from tuner.search.events import (
     Birth,
     Closed,
@@ -26,6 +25,7 @@ from tuner.search.events import (
     Worked,
 )
 from tuner.search.problem import Problem, Timeline
+from tuner.training.epoch import Epoch
 
 MAX_DEATHS = 3
 MAX_RETRIES = 2
@@ -34,6 +34,8 @@ MAX_LOSSES = 8
 
 @dataclass(eq=False)
 class Trial:
+    """One candidate recipe, and all that has happened to it."""
+
     number: int
     birth: Birth
     problem: Problem
@@ -61,7 +63,7 @@ class Trial:
     """Known to the driver alone. It is never recorded, so after a restart nothing is running."""
 
     def __post_init__(self) -> None:
-        if self.birth.role == "reference":
+        if self.is_reference:  # Earlier versions recorded its first rung here, though it has always run to its end.
             self.until = self.end
         self.shared = self.birth.inherited[-1].position if self.birth.inherited else 0
         for epoch in self.birth.inherited:
@@ -69,22 +71,27 @@ class Trial:
 
     @property
     def params(self) -> Params:
+        """The settings in which it may differ from its study's base."""
         return self.birth.params
 
     @cached_property
     def timeline(self) -> Timeline:
+        """The course of its training."""
         return self.problem.timeline(self.params)
 
     @property
     def end(self) -> int:
+        """Its position once it is complete."""
         return self.problem.rungs[-1] if self.problem.rungs else self.timeline.end
 
     @property
     def position(self) -> int:
+        """The epochs behind it, with any that early stopping skipped."""
         return self.history[-1].position if self.history else 0
 
     @property
     def score(self) -> float:
+        """Its best epoch's."""
         return self.best.score if self.best else float("-inf")
 
     @property
@@ -94,6 +101,7 @@ class Trial:
 
     @property
     def diverged(self) -> bool:
+        """Its loss or its score stopped being a number."""
         return self.failure is not None and self.failure.diverged
 
     @property
@@ -103,24 +111,38 @@ class Trial:
 
     @property
     def complete(self) -> bool:
+        """It has trained to its end."""
         return not self.failure and self.position >= self.end
 
     @property
     def paused(self) -> bool:
+        """It waits at a rung."""
         return not self.failure and self.until <= self.position < self.end
 
     @property
-    def rests(self) -> bool:
-        """The reference stops at each rung, though the rest of its epochs are agreed."""
-        return self.birth.role == "reference" and self.pending and self.position in self.at_rung
+    def is_reference(self) -> bool:
+        """It is the recipe to beat: a search's base, or the first of some fixed recipes."""
+        return self.number == 0
+
+    @property
+    def has_its_own_best(self) -> bool:
+        """Its best epoch is not one that it shares with another trial."""
+        return self.best is not None and self.best.epoch > self.shared
+
+    def best_score_until(self, epoch: int) -> float:
+        """The best score of its first epochs."""
+        return max((each.score for each in self.history if each.epoch <= epoch), default=0)
 
     def short_of(self, position: int) -> bool:
+        """Whether it can train, and has yet to reach a position."""
         return not self.failure and self.position < position
 
     def epoch_at(self, position: int) -> Epoch | None:
+        """The epoch that brought it to a position, if one did."""
         return next((epoch for epoch in reversed(self.history) if epoch.position == position), None)
 
     def apply(self, event: TrialEvent) -> None:
+        """Take in an event of this trial."""
         match event:
             case Promoted():
                 self.until = event.until
@@ -163,6 +185,8 @@ class Trial:
 
 @dataclass(eq=False)
 class Study:
+    """The trials of one subset."""
+
     name: str
     problem: Problem
     trials: list[Trial] = field(default_factory=list)
@@ -180,10 +204,12 @@ class Study:
 
     @property
     def looks(self) -> int:
+        """How many champions have been scored on the test split."""
         return len(set(self.champions))
 
     @property
     def busy(self) -> bool:
+        """Some trial has epochs to train that are agreed."""
         return any(trial.pending for trial in self.trials)
 
     @property
@@ -192,11 +218,22 @@ class Study:
         return [trial for trial in self.trials if trial.birth.role != "final"]
 
     @property
+    def reference(self) -> Trial:
+        """The recipe to beat. It is always the first to start."""
+        return self.trials[0]
+
+    @property
+    def challengers(self) -> list[Trial]:
+        """The other trials of the search."""
+        return self.searched[1:]
+
+    @property
     def reruns(self) -> list[Trial]:
         """The finals' trainings on fresh seeds that count."""
         return [trial for trial in self.trials if trial.birth.role == "final" and not trial.superseded]
 
     def having(self, *roles: str) -> list[Trial]:
+        """The trials with one of these roles."""
         return [trial for trial in self.trials if trial.birth.role in roles]
 
     def ranked(self, rung: int) -> list[Trial]:
@@ -205,28 +242,35 @@ class Study:
         return sorted(rivals, key=lambda trial: -trial.at_rung[rung])
 
     def add(self, birth: Birth, until: int) -> Trial:
+        """Create the next trial."""
         self.trials.append(Trial(len(self.trials), birth, self.problem, until))
         return self.trials[-1]
 
 
 @dataclass(eq=False)
-class State:
+class SweepState:
+    """The studies, and the limits that they share."""
+
     studies: dict[str, Study]
     limits: Limits = field(default_factory=Limits)
     halted: str | None = None
 
     @property
     def seconds(self) -> float:
+        """The worker time spent."""
         return sum(study.seconds for study in self.studies.values())
 
     @property
     def out_of_budget(self) -> bool:
+        """Whether all the worker time is spent."""
         return self.limits.seconds is not None and self.seconds >= self.limits.seconds
 
     def is_closed(self, study: Study) -> bool:
+        """Whether a study's search is over, under the present limits."""
         return study.closed_under == self.limits
 
     def apply(self, study: Study, event: Event) -> None:
+        """Take in an event of one study."""
         match event:
             case Limited():
                 self.limits = event.limits

@@ -1,141 +1,136 @@
-"""Optuna's Gaussian-process sampler, made to see every rung.
+"""An Optuna sampler that learns from every rung.
 
-This module alone uses Optuna's internals. `GPSampler` would refit its model for each proposal and optimise
-the progress as if it could be chosen. Here one fit serves a whole batch, and candidates are judged by what
-they would score at the end of their training.
+Optuna's own `GPSampler` would refit its model for each proposal, and optimise the progress as if it could be chosen.
+Here one fit serves a whole batch, and candidates are judged by what they would score at the end of their training.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 from optuna import Study
-from optuna._gp import gp
-from optuna._gp.search_space import SearchSpace
-from optuna.distributions import BaseDistribution, FloatDistribution
-from optuna.samplers import GPSampler
-from optuna.trial import FrozenTrial, TrialState
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
 
-Points = NDArray[np.float64]
-"""Rows in Optuna's normalised space. The last column is the progress."""
+from tuner.search.dimensions import Axis, Floats
+from tuner.search.events import Params
+from tuner.search.gaussian_process import LEAST_NOISE, GaussianProcess
 
 OBSERVATIONS_FOR_A_MODEL = 9
 _NEIGHBOURHOOD = 0.25
 _OPTIMISM = 2.0
 """Candidates are ranked by their predicted score plus this many standard deviations."""
-_LEAST_NOISE = 1e-3
 _SHORTLIST = 96
+_CANDIDATES = 256
 
 
-class RungSampler(GPSampler):
-    """Samples `dimensions`, whose last entry is the progress. `start` is where the search begins."""
+@dataclass(frozen=True)
+class Knowledge:
+    """What the trials so far say about where to look."""
 
-    def __init__(
-        self, dimensions: dict[str, BaseDistribution], start: dict[str, Any], tried: Sequence[dict[str, Any]], seed: int
-    ) -> None:
-        super().__init__(seed=seed)
-        self._dimensions, self._space = dimensions, SearchSpace(dimensions)
+    start: Params
+    """Where the search begins."""
+    tried: Sequence[Params]
+    in_flight: Sequence[Params]
+    observed: Sequence[tuple[Params, float, float]]
+    """Parameters, the progress of their training from 0 to 1, and their score there."""
+
+
+class RungSampler(BaseSampler):
+    """Proposes one batch of trials. Its points have a column for each dimension, and a last one for the progress."""
+
+    def __init__(self, dimensions: Mapping[str, BaseDistribution], knowledge: Knowledge, seed: int) -> None:
+        self._dimensions = dict(dimensions)
+        self._axes = {name: Axis(dimension) for name, dimension in dimensions.items()}
+        self._is_ordered = np.array([*(axis.is_ordered for axis in self._axes.values()), True])
         self._random = np.random.default_rng(seed)
-        self._start = self._encode([start])
-        self._tried = {self._identity(params) for params in tried}
-        self._model: gp.GPRegressor | None = None
-        self._candidates: Points | None = None
+        self._start = self._points([knowledge.start])
+        self._tried = set(map(_identity, self._points(knowledge.tried)))
+        self._in_flight = self._points(knowledge.in_flight)
+        self._model: GaussianProcess | None = None
+        if len(knowledge.observed) >= OBSERVATIONS_FOR_A_MODEL:
+            params, progress, scores = zip(*knowledge.observed)
+            points = self._points(params)
+            points[:, -1] = progress
+            self._model = GaussianProcess(points, _warped(scores), self._is_ordered)
+            self._shortlist = self._explore(points)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        """All dimensions are sampled together."""
         return self._dimensions
 
-    def sample_relative(
-        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
-    ) -> dict[str, Any]:
-        observed = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        running = study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
-        pending = self._encode([other.params for other in running if len(other.params) == len(search_space)])
-        if len(observed) >= OBSERVATIONS_FOR_A_MODEL:
-            if params := self._first_untried(self._by_promise(observed, pending)):
-                return params
-        elif params := self._first_untried(self._around(self._start, 64, _NEIGHBOURHOOD)):
-            return params
-        for _ in range(200):
-            if params := self._first_untried(self._anywhere(256)):
-                return params
-        return self._space.get_unnormalized_param(self._anywhere(1)[0])
-
-    def _by_promise(self, observed: list[FrozenTrial], pending: Points) -> Points:
-        """Candidates, best first. Trials in flight count as seen, which moves a batch apart."""
-        torch.set_num_threads(1)
-        if self._model is None or self._candidates is None:
-            points, values = (
-                self._encode([trial.params for trial in observed]),
-                _warped([t.values[0] for t in observed]),
-            )
-            self._model = gp.fit_kernel_params(
-                points, values, self._space.is_categorical, self._log_prior, _LEAST_NOISE, False, gtol=0.1
-            )
-            self._candidates = self._explore(points)
-        mean, covariance = (
-            tensor.numpy()
-            for tensor in self._model.posterior(torch.from_numpy(np.vstack([pending, self._candidates])), joint=True)
+    def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Any) -> dict[str, Any]:
+        """The most promising point that has not been tried."""
+        point = self._first_untried(
+            self._by_promise() if self._model else self._around(self._start, 64, _NEIGHBOURHOOD)
         )
-        seen = len(pending)
-        among, across = covariance[:seen, :seen] + _LEAST_NOISE * np.eye(seen), covariance[:seen, seen:]
-        variance = covariance.diagonal()[seen:] - (across * np.linalg.solve(among, across)).sum(0)
-        return self._candidates[np.argsort(-mean[seen:] - _OPTIMISM * np.sqrt(variance.clip(0)), kind="stable")]
+        self._tried.add(_identity(point))
+        self._in_flight = np.vstack([self._in_flight, point])
+        return {name: axis.value(position) for (name, axis), position in zip(self._axes.items(), point)}
 
-    def _explore(self, observed: Points) -> Points:
+    def sample_independent(self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any) -> Any:
+        """Optuna asks for this only if `sample_relative` has left a dimension out."""
+        return self._axes[param_name].value(self._random.random())
+
+    def _by_promise(self) -> Floats:
+        """The shortlist, best first. Trials in flight count as seen, which moves a batch apart."""
+        assert self._model is not None
+        mean, variance = self._model.predict(self._shortlist)
+        among = self._model.covariance(self._in_flight, self._in_flight) + LEAST_NOISE * np.eye(len(self._in_flight))
+        across = self._model.covariance(self._in_flight, self._shortlist)
+        variance -= (across * np.linalg.solve(among, across)).sum(0)
+        return self._shortlist[np.argsort(-mean - _OPTIMISM * np.sqrt(variance.clip(0)), kind="stable")]
+
+    def _explore(self, observed: Floats) -> Floats:
         """Climb the upper confidence bound at ever smaller scales, and keep the best points of each scale."""
         best = self._best(np.vstack([self._around(observed, len(observed), 0), self._start]), 5)
-        kept = [self._best(np.vstack([self._anywhere(256), self._around(best, 256, 0.25)]), _SHORTLIST)]
+        first = np.vstack([self._anywhere(_CANDIDATES), self._around(best, _CANDIDATES, _NEIGHBOURHOOD)])
+        kept = [self._best(first, _SHORTLIST)]
         for scale in (0.15, 0.07):
-            kept.append(self._best(self._around(kept[-1][:12], 256, scale), _SHORTLIST))
+            kept.append(self._best(self._around(kept[-1][:12], _CANDIDATES, scale), _SHORTLIST))
         return np.vstack(kept)
 
-    def _best(self, points: Points, count: int) -> Points:
+    def _best(self, points: Floats, count: int) -> Floats:
         assert self._model is not None
-        mean, variance = self._model.posterior(torch.from_numpy(points))
-        return points[np.argsort(-(mean + _OPTIMISM * variance.sqrt()).numpy(), kind="stable")[:count]]
+        mean, variance = self._model.predict(points)
+        return points[np.argsort(-mean - _OPTIMISM * np.sqrt(variance), kind="stable")[:count]]
 
-    def _anywhere(self, count: int) -> Points:
-        points = self._random.random((count, self._space.dim))
-        for column, choices in zip(self._space.discrete_indices, self._space.get_choices_of_discrete_params()):
-            points[:, column] = self._random.choice(choices, count)
-        points[:, -1] = 1
-        return points
+    def _anywhere(self, count: int) -> Floats:
+        return self._at_the_end(self._random.random((count, len(self._is_ordered))))
 
-    def _around(self, centres: Points, count: int, scale: float) -> Points:
+    def _around(self, centres: Floats, count: int, scale: float) -> Floats:
         origins = centres[np.arange(count) % len(centres)]
-        points = (origins + scale * self._random.standard_normal(origins.shape)).clip(0, 1)
+        moved = (origins + scale * self._random.standard_normal(origins.shape)).clip(0, 1)
         redrawn = np.where(self._random.random(origins.shape) < scale, self._anywhere(count), origins)
-        points = np.where(self._space.is_categorical, redrawn, points)
-        for column, choices in zip(self._space.discrete_indices, self._space.get_choices_of_discrete_params()):
-            points[:, column] = choices[np.abs(points[:, column, None] - choices).argmin(1)]
-        points[:, -1] = 1
-        return points
+        return self._at_the_end(np.where(self._is_ordered, moved, redrawn))
 
-    def _first_untried(self, points: Points) -> dict[str, Any]:
-        for params in map(self._space.get_unnormalized_param, points):
-            if self._identity(params) not in self._tried:
-                self._tried.add(self._identity(params))
-                return params
-        return {}
+    def _at_the_end(self, points: Floats) -> Floats:
+        """The nearest real points, at the end of their training."""
+        columns = [axis.snapped(column) for axis, column in zip(self._axes.values(), points.T)]
+        return np.column_stack([*columns, np.ones(len(points))])
 
-    def _identity(self, params: dict[str, Any]) -> tuple[Any, ...]:
-        """Continuous values within a thousandth of their range count as the same."""
-        pairs = [(params[name], dimension) for name, dimension in self._dimensions.items()][:-1]
-        return tuple(_thousandths(value, d) if isinstance(d, FloatDistribution) else value for value, d in pairs)
+    def _first_untried(self, points: Floats) -> Floats:
+        """If all have been tried, a random point takes their place."""
+        for _ in range(200):
+            for point in points:
+                if _identity(point) not in self._tried:
+                    return np.asarray(point)
+            points = self._anywhere(_CANDIDATES)
+        return np.asarray(points[0])
 
-    def _encode(self, rows: list[dict[str, Any]]) -> Points:
-        return self._space.get_normalized_params(rows, rows)  # type: ignore[arg-type]
-
-
-def _thousandths(value: float, dimension: FloatDistribution) -> int:
-    low, here, high = (math.log(x) if dimension.log else x for x in (dimension.low, value, dimension.high))
-    return round((here - low) / (dimension.step or (high - low) / 1000))
+    def _points(self, rows: Sequence[Params]) -> Floats:
+        points = [[*(axis.position(row[name]) for name, axis in self._axes.items()), 1] for row in rows]
+        return np.array(points, np.float64).reshape(len(rows), len(self._is_ordered))
 
 
-def _warped(scores: list[float]) -> NDArray[np.float64]:
+def _identity(point: Floats) -> tuple[int, ...]:
+    """Values within a thousandth of their range count as the same."""
+    return tuple(np.round(1000 * point[:-1] + 1e-6).astype(int))
+
+
+def _warped(scores: Sequence[float]) -> Floats:
     """Standardised, with the low tail drawn in: a few disasters must not flatten the differences near the top."""
     shortfall = max(scores) - np.array(scores)
     values = -np.log(shortfall + np.median(shortfall) + 1e-9)

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from tuner.model.torch_internals import convolution_gradients
+
 
 @dataclass(frozen=True)
 class _Deferred:
@@ -36,6 +38,7 @@ class SharedBackward(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
     def defer(self, parameters: tuple[Tensor, Tensor], compute: Callable[[], Sequence[Tensor]]) -> None:
+        """Offer the gradients of one convolution's weight and bias to the other threads."""
         self._deferred.append(_Deferred(parameters, compute, self._pool.submit(compute)))
 
     def gradients(self, outputs: Sequence[Tensor], parameters: Sequence[Tensor], pulls: Any = None) -> list[Tensor]:
@@ -59,7 +62,7 @@ class _Convolution(torch.autograd.Function):
         (weight, bias), (stride, padding, dilation, groups) = ctx.parameters, ctx.geometry
         tensors = (tensor.detach() for tensor in (outer[0], ctx.saved_tensors[0], weight))
         geometry = bias.shape, stride, padding, dilation, False, (0, 0), groups
-        wanted = partial(torch.ops.aten.convolution_backward.default, *tensors, *geometry)
+        wanted = partial(convolution_gradients, *tensors, *geometry)
         ctx.shared.defer(ctx.parameters, lambda: wanted((False, True, True))[1:])
         pull = wanted((True, False, False))[0] if ctx.needs_input_grad[1] else None
         return None, pull, *[None] * 6

@@ -11,11 +11,11 @@ import safetensors.torch
 import torch
 
 from tuner.config.recipe import Recipe
-from tuner.epoch import Epoch
-from tuner.files import read_sealed, write_sealed
-from tuner.pipeline import one_ahead
+from tuner.system.files import read_sealed, write_sealed
+from tuner.system.pipeline import prefetched
+from tuner.training.epoch import Epoch
 from tuner.training.layout import Tensors
-from tuner.training.loop import State, Trained, Trainer
+from tuner.training.loop import FinishedEpoch, Trainer, TrainingState
 from tuner.training.schedule import Progress
 
 _PROGRESS = "progress"
@@ -30,7 +30,7 @@ def saved_epochs(
     Raises `DamagedError` if the files of `after` are missing or have changed.
     """
 
-    def timed() -> Iterator[tuple[Trained, float]]:
+    def timed() -> Iterator[tuple[FinishedEpoch, float]]:
         start = time.perf_counter()
         for trained in trainer.epochs(recipe, subset, _load(folder, after), until):
             yield trained, time.perf_counter() - start
@@ -38,7 +38,7 @@ def saved_epochs(
 
     weights = after.weights if after else ""
     try:
-        for trained, seconds in one_ahead(timed(), _TRAINING_THREAD):
+        for trained, seconds in prefetched(timed(), _TRAINING_THREAD):
             state, stem = trained.state, f"{prefix}-epoch{trained.epoch}"
             if state.progress.best_epoch == trained.epoch:
                 weights = _write(folder, f"{stem}-weights", state.best_weights)
@@ -56,15 +56,15 @@ def _write(folder: Path, stem: str, tensors: Tensors) -> str:
     return write_sealed(folder, stem, ".safetensors", content)
 
 
-def _packed(state: State) -> Tensors:
+def _packed(state: TrainingState) -> Tensors:
     progress = json.dumps(asdict(state.progress)).encode()
     return {**state.tensors, _PROGRESS: torch.tensor(list(progress), dtype=torch.uint8)}
 
 
-def _load(folder: Path, epoch: Epoch | None) -> State:
+def _load(folder: Path, epoch: Epoch | None) -> TrainingState:
     if epoch is None or epoch.checkpoint is None:
-        return State()
+        return TrainingState()
     tensors, weights = (
         safetensors.torch.load(read_sealed(folder / name)) for name in (epoch.checkpoint, epoch.weights)
     )
-    return State(Progress(**json.loads(bytes(tensors.pop(_PROGRESS).tolist()))), tensors, weights)
+    return TrainingState(Progress(**json.loads(bytes(tensors.pop(_PROGRESS).tolist()))), tensors, weights)

@@ -14,8 +14,10 @@ from torch import Tensor, nn
 
 from tuner.config.recipe import Loss, Network, Recipe
 from tuner.model.discriminator import Discriminator
+from tuner.model.fast.swap import accelerated
 from tuner.model.hardware import Hardware
-from tuner.model.networks import build_generator
+from tuner.model.networks import build_generator, initial_generator
+from tuner.model.torch_internals import allow_recompiling
 from tuner.training.graphs import Graphs
 from tuner.training.layout import Tensors
 from tuner.training.learner import Learner
@@ -30,14 +32,15 @@ def _steps_before_compiling() -> float:
     return {"0": math.inf, "1": 0}.get(os.environ.get("TUNER_COMPILE", ""), STEPS_BEFORE_COMPILING)
 
 
-def _initial_weights(build: Callable[[], nn.Module], seed: int, purpose: Purpose) -> Tensors:
+def _seeded_weights(build: Callable[[], nn.Module], seed: int, purpose: Purpose) -> Tensors:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(keyed(seed, 0, 0, purpose).integers(2**63)))
         return build().state_dict()
 
 
-def initial_generator(recipe: Recipe) -> Tensors:
-    return _initial_weights(lambda: build_generator(recipe.model), recipe.seed, Purpose.GENERATOR)
+def initial_weights(recipe: Recipe) -> Tensors:
+    """The generator's first weights, which the seed decides."""
+    return _seeded_weights(lambda: initial_generator(recipe.model), recipe.seed, Purpose.GENERATOR)
 
 
 class Engine:
@@ -46,13 +49,18 @@ class Engine:
     def __init__(self, network: Network, hardware: Hardware, on_note: Callable[[str], None] = warnings.warn) -> None:
         """`on_note` hears of a speed-up that had to be given up."""
         self._on_note = cache(on_note)
-        self.generator = build_generator(network).to(hardware.device).computing_in(hardware.dtype)
-        discriminator = Discriminator().to(hardware.device, hardware.dtype)
-        self._g, self._d = Learner(self.generator, hardware), Learner(discriminator, hardware)
-        self._average = torch.zeros_like(self._g.weights)
+        self.generator = accelerated(build_generator(network), hardware)
+        discriminator = accelerated(Discriminator(), hardware)
+        self._generator_learner, self._discriminator_learner = (
+            Learner(self.generator, hardware),
+            Learner(discriminator, hardware),
+        )
+        self._average = torch.zeros_like(self._generator_learner.weights)
         self.graphs = Graphs(self._do_without) if hardware.is_gpu else None
-        loss_sum, weights = self._average.new_zeros(()), self._average.new_zeros(5)
-        self._step = Step(self.generator, discriminator, self._g, self._d, loss_sum, weights, hardware)
+        loss_sum = self._average.new_zeros(())
+        self._step = Step(
+            self.generator, discriminator, self._generator_learner, self._discriminator_learner, loss_sum, {}, hardware
+        )
         self._full_piece_pixels = hardware.piece_pixels
         self._piece_pixels: dict[Hashable, int] = {}
         """For each kind of work that has run out of memory."""
@@ -63,6 +71,7 @@ class Engine:
 
     @property
     def hardware(self) -> Hardware:
+        """With the size of piece that is now in use."""
         return self._step.hardware
 
     def use_shape(self, shape: Hashable) -> None:
@@ -83,43 +92,46 @@ class Engine:
 
     def start_phase(self, recipe: Recipe, weights: Tensors | None) -> None:
         """Begin from `weights`, or from the seed's initial ones, with a fresh optimiser."""
-        self._g.use(recipe.optimiser)
-        self._g.restart(weights or initial_generator(recipe))
-        self._average.copy_(self._g.weights)
+        self._generator_learner.use(recipe.optimiser)
+        self._generator_learner.restart(weights or initial_weights(recipe))
+        self._average.copy_(self._generator_learner.weights)
 
     def start_discriminator(self, seed: int) -> None:
-        self._d.restart(_initial_weights(Discriminator, seed, Purpose.DISCRIMINATOR))
+        """Begin from the seed's first weights, with a fresh optimiser."""
+        self._discriminator_learner.restart(_seeded_weights(Discriminator, seed, Purpose.DISCRIMINATOR))
 
     def start_epoch(self, loss: Loss) -> None:
-        self._step.weights.copy_(torch.tensor([loss.alpha, loss.beta, loss.gamma, loss.delta, loss.colour]))
+        """Take on the weights of the loss, and go back to the trained weights if the average was scored."""
+        for name, weight in loss.weights().items():
+            self._step.weights.setdefault(name, self._average.new_zeros(())).fill_(weight)
         self._step.loss_sum.zero_()
-        for learner in (self._g, self._d):
+        for learner in (self._generator_learner, self._discriminator_learner):
             learner.compute_with(learner.weights)
 
     def train(self, batch: Tensor, terms: Terms, lr: float, discriminator_lr: float) -> None:
         """One step. Nothing here waits for the device."""
-        self._g.lr.fill_(lr)
-        self._d.lr.fill_(discriminator_lr)
+        self._generator_learner.lr.fill_(lr)
+        self._discriminator_learner.lr.fill_(discriminator_lr)
         if self.graphs is None:
             self._learn(terms, batch)
             return
         self._steps[terms, batch.shape] += 1
         compiles = self._steps[terms, batch.shape] > self._steps_before_compiling
         self._step.paired_loss = self._compiled_loss() if compiles else paired_loss
-        kind = terms, self._g.rule, compiles
+        kind = terms, self._generator_learner.rule, compiles
         self.graphs.run(kind, batch, partial(self._rehearse, terms), partial(self._learn, terms))
 
     def _compiled_loss(self) -> Callable[..., tuple[Tensor, Tensor]]:
         if self._compiled is None:
-            torch._dynamo.config.recompile_limit = 256
+            allow_recompiling(256)
             self._compiled = torch.compile(paired_loss, dynamic=False, fullgraph=True)
         return self._compiled
 
     def _learn(self, terms: Terms, batch: Tensor) -> None:
         self._step(batch, terms)
-        self._g.update()
+        self._generator_learner.update()
         if terms.adversarial:
-            self._d.update()
+            self._discriminator_learner.update()
 
     def _rehearse(self, terms: Terms, batch: Tensor) -> None:
         """Take a step and undo it. That compiles, and sets up cuDNN and cuBLAS, none of which a capture can do."""
@@ -142,7 +154,7 @@ class Engine:
         finally:
             for tensor, before in zip(state, saved):
                 tensor.copy_(before)
-            for learner in (self._g, self._d):
+            for learner in (self._generator_learner, self._discriminator_learner):
                 learner.compute_with(learner.weights)
 
     def _do_without(self, what: str, error: Exception) -> None:
@@ -150,17 +162,23 @@ class Engine:
         self._on_note(f"Training without {what}, which failed: {reason}")
 
     def update_average(self, decay: float) -> None:
-        self._average.lerp_(self._g.weights, 1 - decay)
+        """Move the average towards the generator's weights."""
+        self._average.lerp_(self._generator_learner.weights, 1 - decay)
 
     def end_epoch(self, averaged: bool) -> float:
         """Leave the weights to be scored in `generator`, and return the sum of the epoch's losses."""
         if averaged:
-            self._g.compute_with(self._average)
+            self._generator_learner.compute_with(self._average)
         return self._step.loss_sum.item()
 
     def _buffers(self, averaged: bool, adversarial: bool) -> dict[str, tuple[Learner, Tensor]]:
-        buffers = {"average": (self._g, self._average)} if averaged else {}
-        for name, learner in [("generator", self._g), ("discriminator", self._d)][: 1 + adversarial]:
+        buffers = {"average": (self._generator_learner, self._average)} if averaged else {}
+        learners = (
+            {"generator": self._generator_learner, "discriminator": self._discriminator_learner}
+            if adversarial
+            else {"generator": self._generator_learner}
+        )
+        for name, learner in learners.items():
             buffers[name] = learner, learner.weights
             buffers |= {f"{name}.{kind}": (learner, flat) for kind, flat in learner.optimiser.state.items()}
         return buffers
@@ -175,7 +193,8 @@ class Engine:
         return tensors
 
     def restore(self, recipe: Recipe, snapshot: Tensors) -> None:
-        self._g.use(recipe.optimiser)
+        """Go on from a `snapshot`."""
+        self._generator_learner.use(recipe.optimiser)
         for part, (learner, flat) in self._buffers(True, True).items():
             if (tensors := _part(snapshot, part)) and flat.dim():
                 learner.fill(flat, tensors)

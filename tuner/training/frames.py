@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tuner.data.store import Rows, Store
 from tuner.model.hardware import Hardware
-from tuner.training.patches import Plan
+from tuner.training.patches import Patches
 
 _RESIDENT_SHARE = 0.25
 _GATHER_PIXELS = 2**24
@@ -26,7 +26,8 @@ class Frames:
             with warnings.catch_warnings(action="ignore"):  # torch minds that the map is read-only.
                 self._resident = torch.from_numpy(store.bytes).to(self._device)
 
-    def batches(self, plan: Plan, side: int) -> Iterator[Tensor]:
+    def batches(self, plan: Patches, side: int) -> Iterator[Tensor]:
+        """The patches of an epoch, batch by batch."""
         if self._resident is None:
             return (self._on_device(np.stack([self._cut(patch, side) for patch in batch])) for batch in plan)
         return self._gathered(self._resident, plan, side)
@@ -43,7 +44,7 @@ class Frames:
         tensor = torch.from_numpy(pixels)
         return tensor.pin_memory().to(self._device, non_blocking=True) if self._device.type == "cuda" else tensor
 
-    def _cut(self, patch: Plan, side: int) -> np.ndarray:
+    def _cut(self, patch: Patches, side: int) -> np.ndarray:
         *rows, top, left, flip_rows, flip_columns = patch
         pair = np.stack([self.store.image(row)[top : top + side, left : left + side] for row in rows])
         if pair.shape[1:3] != (side, side):
@@ -51,7 +52,7 @@ class Frames:
         # As three-byte items, a pixel is copied at once.
         return pair.view("V3")[:, :: 1 - 2 * flip_rows, :: 1 - 2 * flip_columns].copy().view(np.uint8)
 
-    def _gathered(self, resident: Tensor, plan: Plan, side: int) -> Iterator[Tensor]:
+    def _gathered(self, resident: Tensor, plan: Patches, side: int) -> Iterator[Tensor]:
         store, targets = self.store, plan[..., 1]
         table = np.dstack(
             [store.pixels_at[plan[..., :2]], plan[..., 2:], store.heights[targets], store.widths[targets]]

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tuner.config.recipe import Optimisation
 from tuner.model.hardware import Hardware
+from tuner.model.torch_internals import copy_each, multiply_each
 from tuner.training.layout import Layout, Tensors, flattened, shaped
 from tuner.training.optimisers import OPTIMISERS, Optimiser
 
@@ -78,9 +79,11 @@ class Learner:
 
     @property
     def optimiser(self) -> Optimiser:
+        """The optimiser in use."""
         return self._optimisers[self.rule.optimiser]
 
     def fill(self, flat: Tensor, tensors: Mapping[str, Tensor]) -> None:
+        """Copy named tensors into a buffer that is laid out like the weights."""
         host = torch.zeros(flat.shape)
         for name, view in self.layout.named(host).items():
             view.copy_(tensors[name])
@@ -93,13 +96,14 @@ class Learner:
             buffer.zero_()
 
     def compute_with(self, flat: Tensor) -> None:
+        """Let the network compute with the weights in this buffer."""
         for precision in self._precisions:
             precision.working.copy_(flat[precision.span])
 
     def add_gradients(self, gradients: Sequence[Tensor], *, first: bool) -> None:
         """`gradients` follow `parameters`. The first of a step replace what was there."""
         for precision in self._precisions:
-            torch._foreach_copy_(precision.staged_parts, [flattened(each) for each in gradients[precision.indices]])
+            copy_each(precision.staged_parts, [flattened(each) for each in gradients[precision.indices]])
             total = self._gradient[precision.span]
             (total.copy_ if first else total.add_)(precision.staged)
 
@@ -108,6 +112,6 @@ class Learner:
         if self.rule.clips:
             self._gradient.mul_((self._clip / self._gradient.norm()).clamp_(max=1))
         if self.rule.decays:
-            torch._foreach_mul_(self._matrices, 1 - self.lr * self._weight_decay)
+            multiply_each(self._matrices, 1 - self.lr * self._weight_decay)
         self.optimiser.step(self.lr)
         self.compute_with(self.weights)

@@ -13,19 +13,19 @@ from tuner.config.recipe import Recipe
 from tuner.data.dataset import Dataset
 from tuner.data.pair import faults_of
 from tuner.data.store import Rows
-from tuner.errors import DivergedError, RunError
 from tuner.model.hardware import Hardware
+from tuner.system.errors import DivergedError, RunError
 from tuner.training.engine import Engine, scored_weights
 from tuner.training.frames import Frames
 from tuner.training.layout import Tensors
 from tuner.training.patches import plan_epoch
 from tuner.training.schedule import Progress, average_decay, lr_factor, phase_at
 from tuner.training.step import Terms
-from tuner.training.validation import validation_ssim
+from tuner.training.validation import validation_score
 
 
 @dataclass(frozen=True)
-class State:
+class TrainingState:
     """A training between two epochs. Its tensors are on the host."""
 
     progress: Progress = field(default_factory=Progress)
@@ -34,13 +34,13 @@ class State:
 
 
 @dataclass(frozen=True)
-class Trained:
+class FinishedEpoch:
     """One finished epoch."""
 
     epoch: int
     loss: float
     score: float
-    state: State
+    state: TrainingState
 
 
 class CancelledError(Exception):
@@ -68,11 +68,12 @@ class Trainer:
         self._validation_pixels: dict[str, int] = {}
 
     def engine(self, recipe: Recipe) -> Engine:
+        """The engine for a recipe's generator."""
         if recipe.model.name not in self._engines:
             self._engines[recipe.model.name] = Engine(recipe.model, self.hardware, self._on_note)
         return self._engines[recipe.model.name]
 
-    def epochs(self, recipe: Recipe, subset: str, state: State, until: int) -> Iterator[Trained]:
+    def epochs(self, recipe: Recipe, subset: str, state: TrainingState, until: int) -> Iterator[FinishedEpoch]:
         """Train on from `state` until `until` epochs are behind us."""
         torch.set_num_threads(1)
         dataset, engine = self._dataset.with_extra_validation(recipe.data.extra_validation), self.engine(recipe)
@@ -95,10 +96,10 @@ class Trainer:
             progress = state.progress.after(recipe, score)
             tensors = engine.snapshot(recipe.schedule.average > 0, _adversarial(recipe, position))
             is_best = progress.best_epoch == position + 1
-            state = State(progress, tensors, scored_weights(tensors) if is_best else state.best_weights)
-            yield Trained(position + 1, loss, score, state)
+            state = TrainingState(progress, tensors, scored_weights(tensors) if is_best else state.best_weights)
+            yield FinishedEpoch(position + 1, loss, score, state)
 
-    def _train(self, engine: Engine, recipe: Recipe, dataset: Dataset, subset: str, state: State) -> float:
+    def _train(self, engine: Engine, recipe: Recipe, dataset: Dataset, subset: str, state: TrainingState) -> float:
         position = state.progress.position
         number, phase, epoch = phase_at(recipe, position)
         if epoch == 0:
@@ -126,14 +127,14 @@ class Trainer:
             pixels = self._validation_pixels.setdefault(recipe.model.name, self.hardware.piece_pixels)
             with suppress(torch.OutOfMemoryError):
                 hardware = replace(self.hardware, piece_pixels=pixels)
-                return validation_ssim(engine.generator, self.frames, held_out, hardware)
+                return validation_score(engine.generator, self.frames, held_out, hardware)
             store = self.frames.store
             if 2 * pixels <= (store.heights * store.widths).min():
                 raise RunError("Out of memory, even for one validation frame at a time.")
             self._validation_pixels[recipe.model.name] //= 2
             torch.cuda.empty_cache()
 
-    def _make_room(self, engine: Engine, recipe: Recipe, state: State) -> None:
+    def _make_room(self, engine: Engine, recipe: Recipe, state: TrainingState) -> None:
         side = phase_at(recipe, state.progress.position)[1].patch
         if not engine.halve_pieces(side**2):
             raise RunError(f"Out of memory, even for one {side}-pixel patch at a time.")

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tuner.model.hardware import Hardware
+from tuner.model.torch_internals import adam_step, lerp_each
 from tuner.training.layout import Layout, Tensors
 from tuner.training.orthogonal import orthogonalise
 
@@ -19,7 +20,8 @@ class Optimiser(Protocol):
     state: Tensors
     """All that it remembers: numbers, or buffers laid out like the weights. Zeros are a fresh start."""
 
-    def step(self, lr: Tensor) -> None: ...
+    def step(self, lr: Tensor) -> None:
+        """Take one step."""
 
 
 class Adam:
@@ -30,7 +32,8 @@ class Adam:
         self._buffers = [[flat] for flat in (weights, gradient, self.state["exp_avg"], self.state["exp_avg_sq"])]
 
     def step(self, lr: Tensor) -> None:
-        _adam_step(self._buffers, self.state["step"], lr)
+        """Take one step."""
+        adam_step(self._buffers, self.state["step"], lr)
 
 
 class Muon:
@@ -52,13 +55,14 @@ class Muon:
         self._groups = [by_side[side] for side in sorted(by_side, reverse=True)]
 
     def step(self, lr: Tensor) -> None:
-        _adam_step(self._others, self.state["step"], lr)
+        """Take one step."""
+        adam_step(self._others, self.state["step"], lr)
         list(self._hardware.map(lambda group: self._step_group(group, lr), self._groups))
 
     def _step_group(self, group: list[tuple[Tensor, ...]], lr: Tensor) -> None:
         weights, gradients, momenta = map(list, zip(*group))
-        torch._foreach_lerp_(momenta, gradients, 1 - self.MOMENTUM)
-        torch._foreach_lerp_(gradients, momenta, self.MOMENTUM)
+        lerp_each(momenta, gradients, 1 - self.MOMENTUM)
+        lerp_each(gradients, momenta, self.MOMENTUM)
         for weight, direction in zip(weights, orthogonalise(gradients, self._hardware.dtype)):
             weight.addcmul_(direction, lr, value=-self.STEP_SIZE * math.sqrt(weight.shape[1]))
 
@@ -72,10 +76,3 @@ def _adam_state(weights: Tensor) -> Tensors:
         "exp_avg_sq": torch.zeros_like(weights),
         "step": weights.new_zeros(()),
     }
-
-
-def _adam_step(buffers: list[list[Tensor]], step: Tensor, lr: Tensor) -> None:
-    """A step of `torch.optim.Adam(fused=True)`, whose wrapper would cost each worker a second of imports."""
-    weights, gradients, means, squares = buffers
-    state: tuple[list[Tensor], ...] = weights, gradients, means, squares, [], [step.add_(1)] * len(weights)
-    torch._fused_adam_(*state, lr=lr, beta1=0.9, beta2=0.999, weight_decay=0, eps=1e-8, amsgrad=False, maximize=False)

@@ -6,17 +6,17 @@ from numpy.typing import NDArray
 from tuner.config.recipe import Phase, Recipe
 from tuner.data.store import Rows, Store
 from tuner.data.summaries import BLOCK
-from tuner.errors import InputError
+from tuner.system.errors import InputError
 from tuner.training.randomness import Purpose, keyed
 
-Plan = NDArray[np.int64]
+Patches = NDArray[np.int64]
 """A row for each patch: the store's rows of input and target, top, left, and whether each axis is flipped."""
 
 DARKEST, BRIGHTEST, FLATTEST = 0.02, 0.98, 0.005
 _TRIES_IN_OWN_IMAGE, _TRIES = 20, 1000
 
 
-def plan_epoch(store: Store, pairs: Rows, recipe: Recipe, phase_number: int, epoch: int) -> Plan:
+def plan_epoch(store: Store, pairs: Rows, recipe: Recipe, phase_number: int, epoch: int) -> Patches:
     """The same patches in the same order, whatever the batch size, wrapped round to fill the last batch."""
     phase = (recipe.phase1, recipe.phase2)[phase_number - 1]
     random = keyed(recipe.seed, phase_number, epoch, Purpose.PATCHES)
@@ -27,7 +27,7 @@ def plan_epoch(store: Store, pairs: Rows, recipe: Recipe, phase_number: int, epo
     return np.resize(plan, (batches, phase.batch_size, plan.shape[1]))
 
 
-def _usable_patches(store: Store, pairs: Rows, phase: Phase, random: np.random.Generator) -> Plan:
+def _usable_patches(store: Store, pairs: Rows, phase: Phase, random: np.random.Generator) -> Patches:
     count = phase.patches_an_epoch(len(pairs))
     plan = np.zeros((count, 6), np.int64)
     plan[:, :2] = _spread(pairs, count, random)

@@ -10,11 +10,13 @@ from tuner.data.dataset import Dataset
 from tuner.training.loop import Trainer
 from tuner.training.patches import plan_epoch
 from tuner.training.step import Terms
-from tuner.training.validation import validation_ssim
+from tuner.training.validation import validation_score
 
 
 @dataclass(frozen=True)
 class Speeds:
+    """How fast one kind of training runs here."""
+
     pixels: tuple[float, ...]
     """Patch pixels a second, data included: in phase 1, in phase 2, and with the discriminator."""
     frames: float
@@ -44,10 +46,13 @@ def probe(trainer: Trainer, recipe: Recipe, dataset: Dataset, subset: str, secon
         each = timed(1)
         return phase.batch_size * phase.patch**2 / (each if each > seconds else timed(int(seconds / each)))
 
-    kinds = [(1, False), (2, False), (2, True)][: 1 + bool(recipe.phase2.epochs) + recipe.adversarial]
-    rates = [pixel_rate(*kind) for kind in kinds]
+    rates = [pixel_rate(1, adversarial=False)]
+    if recipe.phase2.epochs:
+        rates.append(pixel_rate(2, adversarial=False))
+    if recipe.adversarial:
+        rates.append(pixel_rate(2, adversarial=True))
     held_out = dataset.rows(subset, "validation")[: 16 if trainer.hardware.is_gpu else 4 * trainer.hardware.threads]
     for _ in range(2):
         start = time.perf_counter()
-        validation_ssim(engine.generator, trainer.frames, [held_out], trainer.hardware)
+        validation_score(engine.generator, trainer.frames, [held_out], trainer.hardware)
     return Speeds(tuple(rates), len(held_out) / (time.perf_counter() - start))

@@ -6,6 +6,8 @@ import numpy as np
 
 
 class Purpose(IntEnum):
+    """What random numbers are drawn for. Stored recipes depend on these values."""
+
     GENERATOR = 0
     DISCRIMINATOR = 1
     PATCHES = 2
@@ -13,4 +15,5 @@ class Purpose(IntEnum):
 
 
 def keyed(seed: int, phase: int, epoch: int, purpose: Purpose) -> np.random.Generator:
+    """The generator for one purpose in one epoch."""
     return np.random.default_rng([seed, phase, epoch, purpose])

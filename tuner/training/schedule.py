@@ -8,6 +8,8 @@ from tuner.config.recipe import Phase, Recipe
 
 @dataclass(frozen=True)
 class Progress:
+    """What a training remembers of its scores."""
+
     position: int = 0
     """Epochs of both phases that are behind us, including any that a plateau in phase 1 skipped."""
     best_score: float = -math.inf
@@ -19,6 +21,7 @@ class Progress:
     """The last epoch used up the patience."""
 
     def finished(self, recipe: Recipe) -> bool:
+        """Whether no epoch is left."""
         return self.position >= recipe.epochs
 
     def after(self, recipe: Recipe, score: float) -> "Progress":

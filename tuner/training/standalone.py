@@ -12,9 +12,12 @@ from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset
 from tuner.data.pair import seen_in_training
-from tuner.epoch import Epoch
-from tuner.errors import DamagedError, InputError, listing
-from tuner.files import (
+from tuner.inference.evaluation import score_within_memory
+from tuner.inference.model import Model
+from tuner.model.folder import CARD, HISTORY, WEIGHTS, Card, SavedModel, model_notes, read_card, write_model
+from tuner.model.hardware import Hardware
+from tuner.system.errors import DamagedError, InputError, listing
+from tuner.system.files import (
     SLURM_FOLDER,
     digest,
     read_sealed,
@@ -23,14 +26,11 @@ from tuner.files import (
     sealed_files,
     write_file,
 )
-from tuner.formats import FORMAT, require_known_format
-from tuner.inference.evaluation import score_within_memory
-from tuner.inference.model import Model
-from tuner.lease import Lease
-from tuner.model.folder import CARD, HISTORY, WEIGHTS, Card, SavedModel, model_notes, read_card, write_model
-from tuner.model.hardware import Hardware
-from tuner.stopping import Stop
+from tuner.system.formats import FORMAT, require_known_format
+from tuner.system.lease import Lease
+from tuner.system.stopping import Stop
 from tuner.training.checkpoint import saved_epochs
+from tuner.training.epoch import Epoch
 from tuner.training.loop import Trainer
 
 _CHECKPOINTS = "checkpoints"
@@ -45,6 +45,7 @@ def train_model(
     on_epoch: Callable[[Epoch], None],
     on_note: Callable[[str], None],
 ) -> Card:
+    """Train what is left of the recipe, score the best weights, and write the model."""
     dataset.require(subset)
     hardware = Hardware.detect()
     _require_same_training(out, recipe, subset, dataset)

@@ -8,22 +8,24 @@ import torch
 from torch import Tensor
 
 from tuner.data.store import Rows
+from tuner.model.fast.swap import operators_for
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
-from tuner.model.pixels import to_bytes, to_float
-from tuner.model.ssim import gaussian_ssim
+from tuner.model.measures import FORMULAS, Compared
 from tuner.training.frames import Frames
 
 
-def validation_ssim(generator: Generator, frames: Frames, subsets: list[Rows], hardware: Hardware) -> float:
+def validation_score(generator: Generator, frames: Frames, subsets: list[Rows], hardware: Hardware) -> float:
     """The mean of the subsets' means."""
+    operators = operators_for(hardware)
 
     @torch.no_grad()
     def score(pairs: Rows) -> Tensor:
-        image, target = (to_float(side) for side in frames.whole(pairs).unbind(1))
+        image, target = (operators.to_float(side) for side in frames.whole(pairs).unbind(1))
         output: Tensor = generator(image)
+        as_saved = operators.to_float(operators.to_bytes(output))
         # Clamping would turn an infinite output into a finite score.
-        return gaussian_ssim(to_float(to_bytes(output)), target) + 0 * output.sum((1, 2, 3))
+        return FORMULAS["ssim"](Compared(as_saved, target, hardware)) + 0 * output.sum((1, 2, 3))
 
     scores = [torch.cat(list(hardware.map(score, _pieces(frames, pairs, hardware)))) for pairs in subsets]
     return statistics.fmean(subset.double().mean().item() for subset in scores)

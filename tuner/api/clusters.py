@@ -1,0 +1,81 @@
+"""Launching a request as a SLURM job, and what that job and its nodes then run."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuner.api.notes import OnNote
+from tuner.api.requests import Request, ResumeRequest, SweepRequest, TrainRequest
+from tuner.slurm import job, submission
+from tuner.slurm.script import Allocation, job_script
+from tuner.sweep.folder import MANIFEST
+from tuner.system.errors import InputError
+from tuner.system.files import SLURM_FOLDER
+from tuner.system.lease import live_holder
+from tuner.system.pipeline import usable_cores
+
+__all__ = ["Allocation", "JobPlan", "join_sweep", "plan_job", "plan_join", "run_job", "serve_node"]
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    """A job that has passed its checks."""
+
+    folder: Path
+    script: str
+    starts_a_sweep: bool = False
+
+    def submit(self) -> submission.Submitted:
+        """Write the script into the folder, and hand it to SLURM."""
+        return submission.submit(self.script, self.folder, reserve=self.starts_a_sweep)
+
+
+def plan_job(allocation: Allocation, request: Request, arguments: Sequence[str]) -> JobPlan:
+    """Catch mistakes before a job waits in the queue. `arguments` are the command line that gave the request."""
+    if isinstance(request, TrainRequest):
+        if allocation.nodes > 1 or allocation.gpus_per_node > 1:
+            raise InputError("A training uses one GPU, so ask for one node with one GPU.")
+    elif request.options.address:
+        raise InputError("A launched command takes no --address, since its job starts a cluster of its own.")
+    elif request.options.gpus_per_worker and not allocation.gpus_per_node:
+        raise InputError("--gpus-per-worker asks for GPUs, but --gpus-per-node is 0.")
+    folder = request.check()
+    if holder := live_holder(folder):
+        raise InputError(f"{folder} is in use by process {holder.pid} on {holder.host}. To add GPUs, use --join.")
+    if isinstance(request, SweepRequest) and not request.out:
+        arguments = (*arguments, "--out", str(folder))
+    return JobPlan(folder, job_script(allocation, folder, arguments), isinstance(request, SweepRequest))
+
+
+def plan_join(allocation: Allocation, folder: Path) -> JobPlan:
+    """A job that lends its nodes to a running sweep."""
+    if not (folder / SLURM_FOLDER).is_dir():
+        raise InputError(f"{folder} holds no sweep that was launched on SLURM, so there is nothing to join.")
+    return JobPlan(folder, job_script(allocation, folder, None))
+
+
+def run_job(request: Request, arguments: Sequence[str], gpus: int, requeues: int, on_note: OnNote) -> int:
+    """Inside a job: run the request's command, or `resume` once a sweep has been requeued. Returns the exit code."""
+    folder = request.folder if isinstance(request, ResumeRequest) else request.out
+    assert folder is not None
+    is_requeued = int(os.environ.get("SLURM_RESTART_COUNT", "0")) > 0
+    if isinstance(request, SweepRequest) and is_requeued and (folder / MANIFEST).exists():
+        arguments = ["resume", str(folder), *request.options.for_resume()]
+    needs_ray = not isinstance(request, TrainRequest)
+    return job.run_job(folder.absolute(), arguments, needs_ray=needs_ray, gpus=gpus, requeues=requeues, say=on_note)
+
+
+def join_sweep(folder: Path, gpus: int, on_note: OnNote) -> None:
+    """Inside a job: lend its nodes to the sweep until that stops."""
+    job.join(folder, gpus, on_note)
+
+
+def serve_node(
+    ip: str | None, head: str | None, cpus: int | None, gpus: int | None, on_ready: Callable[[str], None]
+) -> None:
+    """Run one Ray node, with all of this machine by default. `on_ready` gets the head's address."""
+    from tuner.workers.connection import local_gpus
+    from tuner.workers.node import serve
+
+    serve(ip, head, usable_cores() if cpus is None else cpus, local_gpus() if gpus is None else gpus, on_ready)

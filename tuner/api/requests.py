@@ -1,0 +1,177 @@
+"""The work that takes long, as typed requests. A launch checks the very request that its job will run."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tuner.api.notes import OnNote, log_note
+from tuner.config.recipe import Recipe, Settings
+from tuner.config.recipe_file import load_recipe
+from tuner.config.run_options import RunOptions
+from tuner.config.schema import Subset, parse_subsets
+from tuner.config.space_file import load_space
+from tuner.data.dataset import Dataset, list_pairs, load_dataset
+from tuner.model.folder import CARD, HISTORY, SavedModel
+from tuner.search.events import Limits
+from tuner.sweep import creation
+from tuner.sweep.folder import SweepFolder
+from tuner.system.files import SLURM_FOLDER, require_unused
+from tuner.system.shell import shown
+from tuner.system.stopping import Stop, Stopped
+from tuner.training.epoch import Epoch
+
+if TYPE_CHECKING:
+    from tuner.sweep.dry_run import Forecast
+    from tuner.sweep.lifecycle import Run
+    from tuner.sweep.status import Status
+
+OnStatus = Callable[["Status"], None]
+
+
+@dataclass(frozen=True)
+class SweepRequest:
+    """A new sweep."""
+
+    space: str | Path
+    data: Path
+    out: Path | None = None
+    subsets: str | Iterable[str] | None = None
+    settings: Settings = field(default_factory=dict)
+    options: RunOptions = field(default_factory=RunOptions)
+
+    def check(self) -> Path:
+        """Refuse what is wrong without reading an image, and return the folder that the sweep will write to."""
+        space = load_space(self.space, self.settings)
+        parse_subsets(self.subsets)
+        creation.limits_for(space, Limits(), _limits(self.options))
+        list_pairs(self.data)
+        out = self.out or creation.default_folder(space.name)
+        creation.require_no_sweep(out)
+        return out
+
+    def forecast(self, on_note: OnNote = log_note) -> "Forecast":
+        """The plan and its cost, from a few steps timed on this machine. Nothing is written."""
+        from tuner.sweep.dry_run import forecast
+        from tuner.workers.connection import local_workers_and_threads
+
+        folder, dataset = self.planned(on_note)
+        on_note("Timing a few steps…")
+        return forecast(folder, dataset, *local_workers_and_threads(self.options))
+
+    def run(self, on_note: OnNote = log_note, on_status: OnStatus = lambda _: None) -> Path:
+        """Run the sweep to its end, and return its folder."""
+        run = _run(self.options, on_note, on_status)
+        from tuner.sweep.lifecycle import start_sweep
+
+        folder, dataset = self.planned(on_note)
+        on_note(f"Sweep folder: {shown(folder.path)}")
+        start_sweep(folder, dataset, run)
+        return folder.path
+
+    def planned(self, on_note: OnNote = log_note) -> tuple[SweepFolder, Dataset]:
+        """The sweep as it would begin, and its data."""
+        space, subsets = load_space(self.space, self.settings, on_note), parse_subsets(self.subsets)
+        out = self.out or creation.default_folder(space.name)
+        return creation.plan_sweep(space, self.data, out, subsets, _limits(self.options), on_note)
+
+
+@dataclass(frozen=True)
+class ResumeRequest:
+    """More work on a stored sweep."""
+
+    folder: Path
+    data: Path | None = None
+    accept_older_journal: bool = False
+    options: RunOptions = field(default_factory=RunOptions)
+
+    def check(self) -> Path:
+        """Refuse what is wrong without reading an image, and return the sweep's folder."""
+        from tuner.sweep.journal import read_state
+
+        folder = SweepFolder.open(self.folder)
+        creation.limits_for(folder.space, Limits(), _limits(self.options))
+        if self.data:
+            list_pairs(self.data)
+        if not self.accept_older_journal:
+            read_state(folder)
+        return self.folder
+
+    def run(self, on_note: OnNote = log_note, on_status: OnStatus = lambda _: None) -> Path:
+        """Run the sweep to its end, and return its folder."""
+        run = _run(self.options, on_note, on_status)
+        from tuner.sweep.lifecycle import resume_sweep
+
+        resume_sweep(self.folder, self.data, run, accept_older_journal=self.accept_older_journal)
+        return self.folder
+
+
+@dataclass(frozen=True)
+class TrainRequest:
+    """One training, new or continued."""
+
+    recipe: Recipe | str | Path
+    data: Path
+    subset: Subset
+    out: Path
+    settings: Settings = field(default_factory=dict)
+    longer: float = 1
+    time_limit: float | None = None
+
+    def loaded_recipe(self) -> Recipe:
+        """The recipe as it will be trained."""
+        if isinstance(self.recipe, Recipe):
+            return self.recipe.changed(self.settings).longer(self.longer)
+        return load_recipe(self.recipe, self.settings, self.subset).longer(self.longer)
+
+    def check(self) -> Path:
+        """Refuse what is wrong without reading an image, and return the model's folder."""
+        self.loaded_recipe()
+        list_pairs(self.data)
+        if not any((self.out / begun).exists() for begun in (CARD, HISTORY)):
+            require_unused(self.out, ignoring=[SLURM_FOLDER])
+        return self.out
+
+    def run(self, on_note: OnNote = log_note, on_epoch: Callable[[Epoch], None] = lambda _: None) -> SavedModel:
+        """Train to the end, and return the model."""
+        stop, recipe, dataset = Stop(self.time_limit), self.loaded_recipe(), load_dataset(self.data)
+        for note in dataset.notes:
+            on_note(note)
+        from tuner.training.standalone import train_model
+
+        try:
+            train_model(recipe, dataset, self.subset, self.out, stop, on_epoch, on_note)
+        except Stopped as stopped:
+            stopped.add_note("Every finished epoch is saved. Run the same command to go on.")
+            raise
+        return SavedModel.read(self.out.absolute())
+
+
+Request = SweepRequest | ResumeRequest | TrainRequest
+
+
+def demo_request(out: Path | None, on_note: OnNote) -> SweepRequest:
+    """Make the demo's pairs inside a new sweep folder, and return its sweep."""
+    from tuner.data.demo import write_demo_data
+    from tuner.system.files import atomic_path
+
+    out = out or creation.default_folder("demo")
+    creation.reserve(out)
+    if not (out / "data").exists():
+        with atomic_path(out / "data") as scratch:
+            write_demo_data(scratch)
+    on_note(f"Made pairs with simulated faults in {shown(out / 'data')}")
+    return SweepRequest("demo", out / "data", out)
+
+
+def _limits(options: RunOptions) -> Limits:
+    return Limits(options.trials, options.budget)
+
+
+def _run(options: RunOptions, on_note: OnNote, on_status: OnStatus) -> "Run":
+    stop = Stop(options.time_limit)  # Its clock includes the imports.
+    from tuner.report.writing import refresh_report
+    from tuner.sweep.lifecycle import Run
+    from tuner.workers.ray_workers import RayWorkers
+
+    return Run(RayWorkers(options, stop, on_note), _limits(options), stop, on_note, on_status, refresh_report)

@@ -1,1 +1,0 @@
-"""The sweep folder, and everything that is derived from its journal."""

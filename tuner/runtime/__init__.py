@@ -1,1 +1,0 @@
-"""Running jobs on Ray, on this machine or on a cluster."""

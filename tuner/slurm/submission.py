@@ -1,0 +1,48 @@
+"""Handing a job script to SLURM."""
+
+import itertools
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuner.sweep import creation
+from tuner.sweep.folder import RESERVED
+from tuner.system.errors import InputError
+from tuner.system.files import SLURM_FOLDER, write_file
+
+
+@dataclass(frozen=True)
+class Submitted:
+    """A job in the queue."""
+
+    job: str
+    script: Path
+    log: Path
+
+
+def submit(script: str, folder: Path, *, reserve: bool) -> Submitted:
+    """Write and submit a script. `reserve` marks the folder for a new sweep. A refused job leaves nothing behind."""
+    if not shutil.which("sbatch"):
+        raise InputError("sbatch was not found. Run this on a login node, or add --dry-run to see the script.")
+    is_new = not folder.exists()
+    if reserve:
+        creation.reserve(folder)
+    places = (folder / SLURM_FOLDER / f"job-{number}.sh" for number in itertools.count(1))
+    path = next(place for place in places if not place.exists())
+    write_file(path, script)
+    # sbatch hands its environment to the job, whose own token must be the only one.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH_")}
+    result = subprocess.run(["sbatch", "--parsable", path.absolute()], capture_output=True, text=True, env=environment)
+    if result.returncode:
+        path.unlink()
+        if is_new:
+            (folder / RESERVED).unlink(missing_ok=True)
+            with suppress(OSError):
+                path.parent.rmdir()
+                folder.rmdir()
+        raise InputError(f"SLURM refused the job: {result.stderr.strip()}")
+    job = result.stdout.strip().partition(";")[0]
+    return Submitted(job, path, path.with_name(f"{job}.log"))

@@ -1,0 +1,1 @@
+"""A sweep's life: its folder, its journal, its driver and its champions."""

@@ -1,0 +1,118 @@
+"""Whether the champion really beats the reference, judged on the test split."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuner.search import finals
+from tuner.search.state import Study, Trial
+from tuner.sweep.intervals import Interval, over_seeds, over_seeds_and_groups
+from tuner.system.errors import counted, listing
+
+CONFIDENCE = 0.95
+LEAST_GROUPS = 3
+_FEW_GROUPS = 10
+
+Outcome = Literal["better", "worse", "no detectable difference", "reference wins", "unconfirmed", "no comparison"]
+Groups = Mapping[str, Sequence[str]]
+"""For each fault, the group of each test image."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a finished study shows about its champion."""
+
+    outcome: Outcome
+    text: str
+    looks: int = 0
+    seeds: int = 0
+    groups: int = 0
+    confidence: float | None = None
+    ssim: Interval | None = None
+    """The champion's gain over the reference."""
+    psnr: Interval | None = None
+    discriminator: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """As a champion's card stores it."""
+        return dict(json.loads(json.dumps(asdict(self))))
+
+
+def judge(study: Study, groups: Groups) -> Verdict:
+    """The verdict on a finished study."""
+    verdict = _compared(study, groups)
+    text = " ".join([verdict.text, *_caveats(study)])
+    return replace(verdict, text=text, looks=study.looks, discriminator=_discriminator(study))
+
+
+def _compared(study: Study, groups: Groups) -> Verdict:
+    winner, reference = finals.winner(study), study.reference
+    assert winner is not None
+    if winner is reference:
+        rivals = any(trial.complete for trial in study.challengers)
+        text = "No trial beat the reference on validation" if rivals else "No other trial was trained to its end"
+        return Verdict("reference wins", f"{text}, so the reference's recipe is the champion.")
+    ours, theirs = finals.runs_of(study, winner), finals.runs_of(study, reference)
+    if len(ours) != len(theirs) or not theirs[0].test:
+        return Verdict("no comparison", "The reference failed, so there is nothing to compare with.")
+
+    # The same seeds chose the champion, so the risk is shared among the finalists that could have won.
+    challengers = max(1, len(finals.entrants(study)) - 1)
+    confidence = 1 - (1 - CONFIDENCE) / challengers
+    ssim_gains, psnr_gains = (_gains(ours, theirs, measure) for measure in ("ssim", "psnr"))
+    ssim, psnr = (over_seeds_and_groups(gains, groups, confidence) for gains in (ssim_gains, psnr_gains))
+    seeds, units = len(ours), len({group for fault in ssim_gains for group in groups[fault]})
+    is_grouped = any(len(set(groups[fault])) < len(groups[fault]) for fault in ssim_gains)
+    sample = f"{counted(units, 'group')} of test frames" if is_grouped else counted(units, "test frame")
+    gain = f"{ssim.mean:+.4f} SSIM and {psnr.mean:+.2f} dB on the test split"
+    if seeds < 2 or units < LEAST_GROUPS:
+        cause = "one seed. Add `finals` to the space to test it"
+        if units < LEAST_GROUPS:
+            cause = f"{sample}. That is too few: an interval needs {LEAST_GROUPS}"
+        text = f"Unconfirmed: the champion differs from the reference by {gain}, but with {cause}."
+        return Verdict("unconfirmed", text, seeds=seeds, groups=units)
+
+    outcome: Outcome = "better" if ssim.low > 0 else "worse" if ssim.high < 0 else "no detectable difference"
+    relation = "from" if outcome == "no detectable difference" else "than"
+    spread = f"{100 * confidence:.4g}% interval {ssim.low:+.4f} to {ssim.high:+.4f} SSIM"
+    widened = f", at that level because {challengers} finalists could have won" if challengers > 1 else ""
+    text = f"{outcome.capitalize()} {relation} the reference: {gain} ({spread}{widened}; {seeds} seeds, {sample})."
+    if outcome == "no detectable difference" and units < _FEW_GROUPS:
+        text += f" {sample} are too few to show a small gain."
+    return Verdict(outcome, text, seeds=seeds, groups=units, confidence=confidence, ssim=ssim, psnr=psnr)
+
+
+def _gains(ours: list[Trial], theirs: list[Trial], measure: str) -> dict[str, NDArray[np.float64]]:
+    mine, other = ([run.test.scores for run in runs if run.test] for runs in (ours, theirs))
+    return {f: np.array([s[f][measure] for s in mine]) - [s[f][measure] for s in other] for f in mine[0]}
+
+
+def _caveats(study: Study) -> list[str]:
+    caveats = []
+    if study.looks > 1:
+        caveats.append(f"The test split has been looked at {study.looks} times.")
+    if diverged := [t.number for t in finals.entrants(study) if any(run.failure for run in finals.reruns(study, t))]:
+        caveats.append(f"A fresh seed diverged for trial {listing(diverged)}.")
+    if unlucky := [trial.number for trial in study.searched if trial.can_be_revived]:
+        caveats.append(f"Trial {listing(unlucky)} failed for a cause outside the recipe, and `resume` tries again.")
+    return caveats
+
+
+def _discriminator(study: Study) -> str | None:
+    """The finalist's own score is the best of many, so only fresh seeds compare it fairly with its control."""
+    if not (pair := finals.discriminator_pair(study)):
+        return None
+    runs = list(zip(*(finals.reruns(study, trial) for trial in pair)))
+    if len(runs) < 2:
+        return "Whether the discriminator helps is not known, since it was not compared on fresh seeds."
+    if not all(ours.complete and control.complete for ours, control in runs):
+        return "Whether the discriminator helps is not known, since a fresh seed failed."
+    gain = over_seeds([ours.score - control.score for ours, control in runs], CONFIDENCE)
+    return (
+        f"The discriminator changed validation SSIM by {gain.mean:+.4f} in trial {pair[0].number} "
+        f"({CONFIDENCE:.0%} interval {gain.low:+.4f} to {gain.high:+.4f}, {len(runs)} fresh seeds with and without it)."
+    )

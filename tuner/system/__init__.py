@@ -1,0 +1,1 @@
+"""What any program needs: errors, atomic files, leases, signals and thread pipelines."""
