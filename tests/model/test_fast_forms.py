@@ -39,8 +39,7 @@ def plain_and_fast(name, kind=Hardware, precision="float32"):
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_bytes_and_floats_convert_exactly(size):
-    assert torch.equal(*both(lambda form: form.to_float(torch.randint(256, (*size, 3, 2), dtype=torch.uint8)[..., 0])))
+def test_floats_become_exactly_the_same_bytes(size):
     assert torch.equal(*both(lambda form: form.to_bytes(torch.randint(-99, 700, (size[0], 3, *size[1:])) / 510)))
 
 

@@ -28,6 +28,13 @@ def test_the_search_starts_at_the_reference_finds_the_hill_and_finishes_few_tria
     assert study.epochs < 30 * 15 / 3
 
 
+def test_a_beaten_reference_trains_beside_the_last_leader_so_that_no_worker_is_idle(tmp_path):
+    ledger = in_memory(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), Limits(8))
+    moments = list(simulate(ledger, 2, hill))
+    assert ledger.state.studies["over"].reference.complete
+    assert len(moments) >= 0.9 * 2 * moments[-1].time
+
+
 LATE = RATE | {"phase2.lr": {"low": 1e-5, "high": 1e-2, "log": True}}
 
 

@@ -16,6 +16,7 @@ from tuner.model.folder import read_card, read_verified_recipe, read_weights
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
 from tuner.model.networks import build_generator
+from tuner.model.pixels import to_float
 from tuner.system.errors import InputError
 from tuner.system.pipeline import bounded_map
 
@@ -64,8 +65,7 @@ class Model:
     def _correct(self, images: list[Pixels]) -> list[Pixels]:
         with torch.inference_mode():
             frames = torch.from_numpy(np.stack(images)).to(self.hardware.device)
-            operators = operators_for(self.hardware)
-            return list(operators.to_bytes(self.generator(operators.to_float(frames))).cpu().numpy())
+            return list(operators_for(self.hardware).to_bytes(self.generator(to_float(frames))).cpu().numpy())
 
 
 def trained_generator(recipe: Recipe, weights: bytes) -> Generator:

@@ -12,6 +12,7 @@ from tuner.data.images import Pixels
 from tuner.model.colour import ciede2000, hue_angle, to_lab
 from tuner.model.fast.swap import operators_for
 from tuner.model.hardware import Hardware
+from tuner.model.pixels import to_float
 
 MAX_PSNR = 100.0
 """What identical images score, in place of infinity."""
@@ -73,7 +74,7 @@ FORMULAS: dict[str, Callable[[Compared], Tensor]] = {
 def score_image(output: Pixels, target: Pixels, measures: Collection[str], hardware: Hardware) -> dict[str, float]:
     """The named measures of one frame."""
     frames = torch.from_numpy(np.stack([output, target])).to(hardware.device)
-    ours, theirs = operators_for(hardware).to_float(frames).double().split(1)
+    ours, theirs = to_float(frames).double().split(1)
     images = Compared(ours, theirs, hardware)
     return {name: FORMULAS[name](images).item() for name in measures}
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from tuner.search.dimensions import Floats
 
@@ -15,7 +16,8 @@ class GaussianProcess:
 
     def __init__(self, points: Floats, values: Floats, is_ordered: NDArray[np.bool_]) -> None:
         self._points, self._values, self._is_ordered = points, values, is_ordered
-        self._gaps = self._squared_gaps(points, points)
+        gaps = np.square(points[:, None] - points)
+        self._gaps = np.where(is_ordered, gaps, gaps > 1e-12)
         count = points.shape[1] + 2
         fit = minimize(self._misfit, np.zeros(count), jac=True, bounds=[(-12, 8)] * count, options={"gtol": 0.1})
         self._misfit(fit.x)
@@ -31,12 +33,11 @@ class GaussianProcess:
         known = self._kernel(first, self._points) @ self._inverse @ self._kernel(self._points, second)
         return self._kernel(first, second) - known
 
-    def _squared_gaps(self, first: Floats, second: Floats) -> Floats:
-        gaps = np.square(first[:, None] - second)
-        return gaps if self._is_ordered.all() else np.where(self._is_ordered, gaps, gaps > 1e-12)
-
     def _kernel(self, first: Floats, second: Floats) -> Floats:
-        return self._scale * _matern(np.sqrt(5 * (self._squared_gaps(first, second) @ self._sharpness)))
+        squares = cdist(first, second, "sqeuclidean", w=self._sharpness * self._is_ordered)
+        for column in np.flatnonzero(~self._is_ordered):
+            squares += self._sharpness[column] * (np.abs(first[:, None, column] - second[:, column]) > 1e-6)
+        return self._scale * _matern(np.sqrt(5 * squares))
 
     def _misfit(self, logs: Floats) -> tuple[float, Floats]:
         """Take on these parameters, and return their negative log posterior with its gradient."""

@@ -37,14 +37,18 @@ def next_jobs(state: SweepState, workers: int) -> Decisions:
 
 def _search(state: SweepState, study: Study, budget: Budget, batch: int) -> Decisions:
     """Finish what is promising before starting anything new."""
-    if study.problem.fixed or not study.trials:
-        return _start_listed(study) or _close(study)
+    has_budget = state.limits.seconds is not None
+    if study.problem.fixed:
+        return _start_fixed_recipe(study) or _close(study)
+    if not study.trials:  # Under a budget the reference does not pause, since its epochs time the late stages.
+        return [first_job(study, Birth("reference", study.problem.reference), to_end=has_budget)]
     free = places.free_places(state, study)
     return (
         _promote(study, budget)
         or _fork(study, budget, free, batch)
         or _propose(study, budget, free, batch)
-        or _finish_leaders(study, budget, spend_the_rest=free > 0 and state.limits.seconds is not None)
+        or _finish_leaders(study, budget, spend_the_rest=free > 0 and has_budget)
+        or _finish_reference(study)
         or _start_control(state, study)
         or _close(study)
     )
@@ -55,10 +59,7 @@ def _continue_interrupted(study: Study) -> Decisions:
     return [Train(study.name, t.number, t.until) for t in study.trials if t.pending and not t.running][:1]
 
 
-def _start_listed(study: Study) -> Decisions:
-    """The trials that always run to their end: a space's fixed recipes, or else the reference."""
-    if not study.problem.fixed:
-        return [first_job(study, Birth("reference", study.problem.reference), to_end=True)]
+def _start_fixed_recipe(study: Study) -> Decisions:
     started = {trial.birth.name for trial in study.trials}
     births = [Birth("fixed", params, name) for name, params in study.problem.fixed.items() if name not in started]
     return _first_that_need_not_wait(study, births)
@@ -112,6 +113,12 @@ def _finish_leaders(study: Study, budget: Budget, *, spend_the_rest: bool) -> De
         worthy += paused
     allowance = budget.for_leaders(study)
     return [_to_next_rung(study, trial) for trial in worthy if budget.to_finish(study, trial) <= allowance][:1]
+
+
+def _finish_reference(study: Study) -> Decisions:
+    """It trains to its end however it ranks. Left until now, it does so beside the last leader, on an idle worker."""
+    reference = study.reference
+    return [Train(study.name, reference.number, reference.end)] if reference.paused and not reference.running else []
 
 
 def _start_control(state: SweepState, study: Study) -> Decisions:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import optuna
 from optuna.distributions import BaseDistribution
+from threadpoolctl import ThreadpoolController
 
 from tuner.search.dimensions import contains, size
 from tuner.search.events import Params
@@ -89,8 +91,14 @@ def _ask(
     )
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     seed = (study.problem.seed * 100_003 + len(study.trials)) % 2**32
-    batch = optuna.create_study(direction="maximize", sampler=RungSampler(dimensions, knowledge, seed))
-    return [batch.ask(dict(dimensions)).params for _ in range(int(min(count, untried(dimensions, rivals))))]
+    with _thread_pools().limit(limits=1):  # The matrices are small, and the other cores are training.
+        batch = optuna.create_study(direction="maximize", sampler=RungSampler(dimensions, knowledge, seed))
+        return [batch.ask(dict(dimensions)).params for _ in range(int(min(count, untried(dimensions, rivals))))]
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _most_telling(seen: list[_Observation]) -> list[_Observation]:

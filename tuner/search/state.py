@@ -63,8 +63,6 @@ class Trial:
     """Known to the driver alone. It is never recorded, so after a restart nothing is running."""
 
     def __post_init__(self) -> None:
-        if self.is_reference:  # Earlier versions recorded its first rung here, though it has always run to its end.
-            self.until = self.end
         self.shared = self.birth.inherited[-1].position if self.birth.inherited else 0
         for epoch in self.birth.inherited:
             self._append(epoch)

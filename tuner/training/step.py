@@ -14,6 +14,7 @@ from tuner.model.discriminator import NORM_GROUP, Discriminator
 from tuner.model.fast.swap import Operators, operators_for
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
+from tuner.model.pixels import to_float
 from tuner.training.backward import SharedBackward
 from tuner.training.learner import Learner
 
@@ -44,7 +45,7 @@ def paired_loss(
     generator: Generator, pairs: Tensor, weights: Weights, terms: Terms, operators: Operators
 ) -> tuple[Tensor, Tensor]:
     """Every term but the adversarial one, and the generator's output."""
-    image, target = operators.to_float(pairs[:, 0]), operators.to_float(pairs[:, 1])
+    image, target = to_float(pairs[:, 0]), to_float(pairs[:, 1])
     prediction = generator.predict(image)
     if "alpha" in terms.optional:  # Made later, the levels' gradients would be added in another order, to other bits.
         prediction = prediction._replace(stages=tuple(prediction.levels()))
@@ -119,7 +120,7 @@ class Step:
     def _adversarial(self, group: Tensor, piece: int, total: int, terms: Terms) -> Iterator[Result]:
         def judge(is_real: bool) -> Result:
             parameters, share = self.discriminator_learner.parameters, len(group) / total
-            logits = self.discriminator(operators_for(self.hardware).to_float(group[:, 1]) if is_real else generated)
+            logits = self.discriminator(to_float(group[:, 1]) if is_real else generated)
             real = share * losses.judged_real(logits)
             if is_real:
                 return 0 * real.detach(), (), torch.autograd.grad(real, parameters)

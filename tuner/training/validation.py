@@ -12,6 +12,7 @@ from tuner.model.fast.swap import operators_for
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
 from tuner.model.measures import FORMULAS, Compared
+from tuner.model.pixels import to_float
 from tuner.training.frames import Frames
 
 
@@ -21,9 +22,9 @@ def validation_score(generator: Generator, frames: Frames, subsets: list[Rows], 
 
     @torch.no_grad()
     def score(pairs: Rows) -> Tensor:
-        image, target = (operators.to_float(side) for side in frames.whole(pairs).unbind(1))
+        image, target = (to_float(side) for side in frames.whole(pairs).unbind(1))
         output: Tensor = generator(image)
-        as_saved = operators.to_float(operators.to_bytes(output))
+        as_saved = to_float(operators.to_bytes(output))
         # Clamping would turn an infinite output into a finite score.
         return FORMULAS["ssim"](Compared(as_saved, target, hardware)) + 0 * output.sum((1, 2, 3))
 

@@ -23,17 +23,6 @@ class FusedConvolutions(unet.Convolutions):
         return input
 
 
-class PoolingWithoutIndices(nn.MaxPool2d):
-    """2 × 2 pooling. `max_pool2d` also records where each maximum was, which takes longer than finding it."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        """As the plain form."""
-        if torch.is_grad_enabled():
-            return functional.max_pool2d(input, 2)
-        rows = torch.maximum(input[:, :, ::2], input[:, :, 1::2])
-        return torch.maximum(rows[..., ::2], rows[..., 1::2])
-
-
 class PointwiseUpsampling(unet.Upsampling):
     """A 1 × 1 convolution to four times the channels, whose gradient takes a CPU a quarter of the time."""
 

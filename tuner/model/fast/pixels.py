@@ -1,4 +1,4 @@
-"""Between interleaved bytes and planar floats."""
+"""From planar floats to interleaved bytes."""
 
 import numpy as np
 import torch
@@ -9,28 +9,12 @@ from tuner.model.fast.numba_internals import Array, array, kernel
 _WHITE = np.float32(255)
 
 
-def to_float(frames: Tensor) -> Tensor:
-    """As the plain form, in one pass."""
-    *batch, height, width, _ = frames.shape
-    images = frames.new_empty(*batch, 3, height, width, dtype=torch.float32)
-    _spread(array(frames).reshape(-1, 3 * height * width), images.numpy().reshape(-1, 3, height * width))
-    return images
-
-
 def to_bytes(images: Tensor) -> Tensor:
     """As the plain form, in one pass."""
     *batch, _, height, width = images.shape
     frames = images.new_empty(*batch, height, width, 3, dtype=torch.uint8)
     _gather(array(images).reshape(-1, 3, height * width), frames.numpy().reshape(-1, 3 * height * width))
     return frames
-
-
-@kernel
-def _spread(frames: Array, images: Array) -> None:
-    for n in range(len(frames)):
-        for at in range(images.shape[2]):
-            for colour in range(3):
-                images[n, colour, at] = np.float32(frames[n, 3 * at + colour]) / _WHITE
 
 
 @kernel

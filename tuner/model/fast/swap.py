@@ -22,18 +22,16 @@ Forms = dict[type[nn.Module], type[nn.Module]]
 class Operators:
     """The per-pixel work around a network. The defaults are the plain forms."""
 
-    to_float: Callable[[Tensor], Tensor] = pixels.to_float
     to_bytes: Callable[[Tensor], Tensor] = pixels.to_bytes
     fidelity_loss: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor] = losses.fidelity_loss
     gaussian_ssim: Callable[[Tensor, Tensor], Tensor] = ssim.gaussian_ssim
 
 
 # torch makes one pass over memory for each operator, which on a CPU costs as much as a small network does.
-CPU_OPERATORS = Operators(fast_pixels.to_float, fast_pixels.to_bytes, fast_ssim.fidelity_loss, fast_ssim.gaussian_ssim)
+CPU_OPERATORS = Operators(fast_pixels.to_bytes, fast_ssim.fidelity_loss, fast_ssim.gaussian_ssim)
 CPU_LAYERS: Forms = {
     unet.Convolutions: layers.FusedConvolutions,
     unet.Upsampling: layers.PointwiseUpsampling,
-    nn.MaxPool2d: layers.PoolingWithoutIndices,
     lmspec.Enlargement: layers.SummedEnlargement,
     compact.Blocks: layers.CompiledBlocks,
     compact.ToneCurve: layers.CompiledToneCurve,
