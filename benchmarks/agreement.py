@@ -17,7 +17,7 @@ from tuner.config.space_file import load_space
 from tuner.data.dataset import load_dataset
 from tuner.model.hardware import Hardware
 from tuner.model.pixels import to_float
-from tuner.training.engine import initial_weights
+from tuner.training.first_weights import initial_weights
 from tuner.training.loop import Trainer, TrainingState
 from tuner.training.patches import plan_epoch
 

@@ -18,6 +18,7 @@ from pathlib import Path
 import tiny
 
 from tuner.api.requests import SweepRequest
+from tuner.config.plugins import NO_PLUGINS
 from tuner.config.run_options import RunOptions
 from tuner.search.events import Limits, Trained
 from tuner.sweep.lifecycle import Run, start_sweep
@@ -59,7 +60,7 @@ def busy_share(scratch, workers, epoch, seconds):
             raise Stopped("the end of the benchmark")
 
     sleepers = RayWorkers(RunOptions(workers=workers, gpus_per_worker=0), Stop(), print, partial(Sleeper, epoch, log))
-    run = Run(sleepers, Limits(), Stop(), print, watch, on_end=lambda *_: None)
+    run = Run(sleepers, Limits(), NO_PLUGINS, Stop(), print, watch, on_end=lambda *_: None)
     space = tiny.write_space(scratch / "space.yaml", {"phase1": {"epochs": 40}}, trials=10_000)
     with suppress(Stopped):
         start_sweep(*SweepRequest(space, scratch / "data", scratch / f"sweep{workers}").planned(), run)

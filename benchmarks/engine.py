@@ -30,7 +30,7 @@ from tuner.inference.enhancement import plan_enhancement, run_enhancement
 from tuner.inference.model import Model
 from tuner.model.hardware import Hardware
 from tuner.system.pipeline import threaded_map
-from tuner.training.engine import initial_weights
+from tuner.training.first_weights import initial_weights
 from tuner.training.loop import Trainer
 from tuner.training.probe import probe
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.inference.videos import write_video
-from tests.support import ROOT, TINY, cli, frame, run
+from tests.support import ROOT, TINY, cli, frame, run, without_ray
 from tuner.cli import main
 from tuner.config.recipe import SETTING_NAMES
 from tuner.config.recipe_file import load_recipe
@@ -31,9 +31,7 @@ def try_out(name, *rest):
     elif name == "launch":
         assert "#SBATCH" in cli(name, rest[0], "--dry-run", *rest[1:]).stdout
     elif name == "sweep":
-        run(name, *rest, *SHORT, "--trials", 2, "--subsets", "under", "--workers", 1)
-    elif name == "resume":
-        run(name, *rest, "--workers", 1)
+        cli(name, *rest, *SHORT, "--trials", 2, "--subsets", "under")
     else:
         cli(name, *rest, *(SHORT if name == "train" else ()))
 
@@ -41,6 +39,7 @@ def try_out(name, *rest):
 def test_every_command_and_python_example_works(data, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(data, "Endo4IE")
+    shutil.copytree(ROOT / "examples", "examples")
     shutil.copytree(shared / "frames", "frames")
     write_video(Path("procedure.mp4"), [frame(n) for n in range(3)], 25, "libx264", sound=False)
     Path("results/on-slurm/slurm").mkdir(parents=True)
@@ -48,7 +47,8 @@ def test_every_command_and_python_example_works(data, shared, tmp_path, monkeypa
     assert sum(words[0] == "tuner" for words in commands) > 25
     for program, *words in commands:
         if program == "tuner":
-            try_out(*words)
+            with without_ray():
+                try_out(*words)
     for example in blocks("python"):
         run("-c", example, python=True)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
@@ -60,6 +60,10 @@ def test_every_command_and_python_example_works(data, shared, tmp_path, monkeypa
 def test_every_yaml_example_is_valid(example, tmp_path):
     (tmp_path / "example.yaml").write_text(example)
     assert (load_recipe if example.startswith("base") else load_space)(tmp_path / "example.yaml")
+
+
+def test_the_example_space_is_the_one_on_its_page():
+    assert (ROOT / "examples" / "gains.yaml").read_text() in blocks("yaml")
 
 
 def test_every_setting_is_described_and_every_link_leads_somewhere():

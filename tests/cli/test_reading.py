@@ -74,9 +74,7 @@ def test_the_shell_completes_commands_spaces_and_settings(typed, offered):
 def test_a_sweep_and_a_model_of_each_format_open_whole_and_the_sweep_goes_on(number, tmp_path):
     sweep = unpacked(f"format-{number}", tmp_path)
     assert cli_json("status", sweep, "--json")["state"] == "finished"
-    assert cli_json("trials", sweep, "--finals", "--format", "json") == json.loads(
-        (tmp_path / "trials.json").read_text()
-    )
+    assert_has_the_trials_that_were_stored(sweep)
     champion = cli_json("best", sweep, "--json")["under"]
     scores = cli_json("evaluate", champion["model"], "--data", sweep / "data", "--json")["under"]
     assert scores["ssim"] == pytest.approx(champion["scores"]["under"]["ssim"], abs=2e-3)
@@ -90,6 +88,12 @@ def test_a_sweep_and_a_model_of_each_format_open_whole_and_the_sweep_goes_on(num
     assert resumed.recipe("under", {}).optimiser.name == ("adam" if number == 1 else "muon")
 
 
+def assert_has_the_trials_that_were_stored(sweep):
+    stored = json.loads((sweep.parent / "trials.json").read_text())
+    for row, then in zip(cli_json("trials", sweep, "--finals", "--format", "json"), stored, strict=True):
+        assert row.items() >= then.items()
+
+
 def unpacked(name, folder):
     with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
@@ -101,7 +105,7 @@ def test_an_unfinished_sweep_of_0_3_0_goes_on_with_its_own_splits_and_holds_its_
     assert "some rows have a group" in cli("data", "check", sweep / "data" / "pairs.csv", code=2).stderr
     assert cli_json("status", sweep, "--json")["state"] == "interrupted"
     before = cli_json("trials", sweep, "--finals", "--format", "json")
-    assert before == json.loads((tmp_path / "trials.json").read_text())
+    assert_has_the_trials_that_were_stored(sweep)
     splits = [(pair.input, pair.split, pair.family) for pair in SweepFolder.open(sweep).read_record().pairs]
 
     with without_ray():

@@ -23,7 +23,7 @@ def test_the_papers_recipes_are_table_1_with_none_of_our_additions(name, row):
     r = load_recipe(name)
     one, two, d = r.phase1, r.phase2, r.discriminator
     assert (one.epochs, two.epochs, one.batch_size, two.batch_size, d.start_epoch, one.lr, two.lr, d.lr) == row
-    assert tuple(r.loss.model_dump().values()) == (0.25, 0.25, 1, 0.25, 0)
+    assert tuple(r.loss.weights().values()) == (0.25, 0.25, 1, 0.25, 0)
     assert r.optimiser.model_dump() == {"name": "adam", "weight_decay": 0, "clip": None}
     assert (one.patches_an_epoch(100), two.patches_an_epoch(100)) == (1000, 600)
     assert not (

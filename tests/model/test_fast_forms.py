@@ -53,8 +53,8 @@ def test_the_fidelity_loss_has_the_value_and_gradient_of_its_two_terms(size, wei
     def loss(form):
         target = torch.rand(size[0], 3, *size[1:])
         output = (target + 0.1 * torch.randn_like(target) * (target > 0.2)).requires_grad_()
-        value = form.fidelity_loss(output, target, *torch.tensor(weights, dtype=torch.float32))
-        return value, torch.autograd.grad(0.5 * value, output)[0] * output.numel()
+        value, *terms = form.fidelity_loss(output, target, *torch.tensor(weights, dtype=torch.float32))
+        return value, terms, torch.autograd.grad(0.5 * value, output)[0] * output.numel()
 
     torch.testing.assert_close(*both(loss), rtol=1e-3, atol=1e-4)
 
@@ -63,7 +63,7 @@ def test_the_fidelity_loss_has_the_value_and_gradient_of_its_two_terms(size, wei
 def test_a_diverged_output_gives_a_loss_that_is_not_finite(bad):
     output = torch.rand(1, 3, 20, 20)
     output[0, 1, 19, 19] = bad
-    assert not FAST.fidelity_loss(output, torch.rand_like(output), *torch.ones(2)).isfinite()
+    assert not FAST.fidelity_loss(output, torch.rand_like(output), *torch.ones(2))[0].isfinite()
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)

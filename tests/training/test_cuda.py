@@ -12,7 +12,8 @@ from tests.support import TUNER, run, tiny_recipe
 from tests.training.plain import adversarial_recipe, distance, errors_against_plain_pytorch
 from tuner.model.hardware import Hardware
 from tuner.training.checkpoint import saved_epochs
-from tuner.training.engine import initial_weights, scored_weights
+from tuner.training.engine import scored_weights
+from tuner.training.first_weights import initial_weights
 from tuner.training.loop import Trainer, TrainingState
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -44,6 +44,7 @@ OTHER = {
     "schedule.decay": "cosine",
     "schedule.warmup": 0.5,
     "data.identity_share": 0.6,
+    "data.quarter_turns": True,
     "discriminator.start_epoch": 2,
     **{f"phase{n}.{key}": v for n in (1, 2) for key, v in {"patch": 48, "patches": 9, "halve_every": 1}.items()},
 }
@@ -161,7 +162,7 @@ def test_a_loss_that_is_not_a_number_ends_the_training(trainer):
 
 def test_after_a_plateau_phase_2_starts_from_the_peak_and_the_peak_is_kept(trainer, monkeypatch):
     scores = iter([0.5, 0.9, 0.6, 0.6, 0.7, 0.7, 0.7])
-    monkeypatch.setattr(loop, "validation_score", lambda *_: next(scores))
+    monkeypatch.setattr(loop, "validation_scores", lambda *_: {"ssim": next(scores)})
     settings = {
         "phase1.epochs": 10,
         "phase2.epochs": 9,

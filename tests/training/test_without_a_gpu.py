@@ -13,9 +13,11 @@ from tests.support import tiny_recipe
 from tests.training.plain import OPTIMISERS, AsAGpu, adversarial_recipe, distance
 from tuner.model import torch_internals
 from tuner.model.fast.swap import Operators, accelerated
+from tuner.model.losses import TERMS
 from tuner.model.networks import initial_generator
 from tuner.training import engine as engines
 from tuner.training.engine import Engine
+from tuner.training.first_weights import initial_weights
 from tuner.training.step import Terms, paired_loss
 
 EVERY_TERM = Terms(("alpha", "colour"), adversarial=True)
@@ -46,7 +48,7 @@ def cuda(monkeypatch):
 
 
 def started(engine, recipe):
-    engine.start_phase(recipe, None)
+    engine.start_phase(recipe, initial_weights(recipe))
     engine.start_discriminator(recipe.seed)
     engine.start_epoch(recipe.loss)
     return engine
@@ -66,7 +68,7 @@ def test_a_captured_step_reads_no_value_and_holds_no_setting(model, optimiser, c
     for each, lr in ((recipe, 1e-3), (other, 2e-3)):
         recordings.append(recording := Recording())
         cuda.graph.return_value = recording
-        engine = started(Engine(each.model, AsAGpu(torch.device("meta"), "bfloat16", 1, 2**21), pytest.fail), each)
+        engine = started(Engine(each, AsAGpu(torch.device("meta"), "bfloat16", 1, 2**21), pytest.fail), each)
         engine.train(pairs().to("meta"), EVERY_TERM, lr, lr / 10)
         assert len(engine.graphs) == 1
     assert recordings[0].calls == recordings[1].calls
@@ -77,7 +79,7 @@ def test_a_captured_step_reads_no_value_and_holds_no_setting(model, optimiser, c
 
 def test_each_rule_of_update_has_its_own_graph_and_each_amount_shares_one(cuda):
     recipe = tiny_recipe({"optimiser": OPTIMISERS["muon"]})
-    engine, counts = Engine(recipe.model, AsAGpu(torch.device("cpu"), "float32", 1, 2**21)), []
+    engine, counts = Engine(recipe, AsAGpu(torch.device("cpu"), "float32", 1, 2**21)), []
     for change in ({}, {"clip": 3, "weight_decay": 1}, {"clip": None}, {"weight_decay": 0}, {"name": "adam"}):
         started(engine, recipe.changed({"optimiser": change})).train(pairs(), Terms((), False), 1e-3, 0)
         counts.append(len(engine.graphs))
@@ -89,10 +91,11 @@ def test_the_compiled_loss_is_one_graph_with_the_gradients_of_the_eager_one(mode
     torch.manual_seed(0)
     recipe = adversarial_recipe(model, "adam")
     generator = accelerated(initial_generator(recipe.model), AsAGpu(torch.device("cpu"), "float32", 1, 2**21))
-    weights = {name: torch.ones(()) for name in recipe.loss.weights()}
+    weights = {name: torch.ones(()) for name in ("beta", "gamma", *TERMS)}
 
     def run(function):
-        loss, _ = function(generator, pairs(1), weights, EVERY_TERM, Operators())
+        losses, _ = function(generator, pairs(1), weights, TERMS, Operators())
+        loss = losses["total"]
         return loss.item(), dict(enumerate(torch.autograd.grad(loss, list(generator.parameters()))))
 
     loss, gradients = run(torch.compile(paired_loss, backend="aot_eager", dynamic=False, fullgraph=True))
@@ -116,7 +119,7 @@ def test_if_compiling_and_capturing_fail_training_says_so_and_goes_on_unchanged(
 
     def compiled(*arguments):
         loss, output = no_compiler() if broken == "forward" else paired_loss(*arguments)
-        loss.register_hook(no_compiler)
+        loss["total"].register_hook(no_compiler)
         return loss, output
 
     monkeypatch.setattr(torch, "compile", lambda *_, **__: compiled)
@@ -124,8 +127,8 @@ def test_if_compiling_and_capturing_fail_training_says_so_and_goes_on_unchanged(
     cuda.graph.side_effect = RuntimeError("operation not permitted when stream is capturing\nSearch for it")
     recipe, notes = adversarial_recipe("compact", "muon"), []
     gpu = AsAGpu(torch.device("cpu"), "float32", 1, 2**21)
-    ours, our_loss = weights_after_three_steps(Engine(recipe.model, gpu, notes.append), recipe)
-    eager = Engine(recipe.model, gpu)
+    ours, our_loss = weights_after_three_steps(Engine(recipe, gpu, notes.append), recipe)
+    eager = Engine(recipe, gpu)
     eager.graphs = None
     expected, expected_loss = weights_after_three_steps(eager, recipe)
     assert notes == [
@@ -141,7 +144,7 @@ def test_a_kind_of_step_is_compiled_once_it_has_run_often(switch, expected, cuda
     monkeypatch.setattr(torch, "compile", lambda *_, **__: compiled)
     monkeypatch.setattr(engines, "STEPS_BEFORE_COMPILING", 2)
     monkeypatch.setenv("TUNER_COMPILE", switch)
-    engine = started(Engine(tiny_recipe().model, AsAGpu(torch.device("cpu"), "float32", 1, 2**21)), tiny_recipe())
+    engine = started(Engine(tiny_recipe(), AsAGpu(torch.device("cpu"), "float32", 1, 2**21)), tiny_recipe())
     for calls in expected:  # One call rehearses, one is captured, and replays make none.
         engine.train(pairs(), Terms((), False), 1e-3, 0)
         assert compiled.call_count == calls

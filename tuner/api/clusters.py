@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tuner.api.notes import OnNote
 from tuner.api.requests import Request, ResumeRequest, SweepRequest, TrainRequest
+from tuner.config.plugins import Plugin
 from tuner.slurm import job, submission
 from tuner.slurm.script import Allocation, job_script
 from tuner.sweep.folder import MANIFEST
@@ -25,10 +26,11 @@ class JobPlan:
     folder: Path
     script: str
     starts_a_sweep: bool = False
+    plugin_copies: dict[Path, Plugin] = field(default_factory=dict)
 
     def submit(self) -> submission.Submitted:
         """Write the script into the folder, and hand it to SLURM."""
-        return submission.submit(self.script, self.folder, reserve=self.starts_a_sweep)
+        return submission.submit(self.script, self.folder, self.plugin_copies, reserve=self.starts_a_sweep)
 
 
 def plan_job(allocation: Allocation, request: Request, arguments: Sequence[str]) -> JobPlan:
@@ -45,7 +47,23 @@ def plan_job(allocation: Allocation, request: Request, arguments: Sequence[str])
         raise InputError(f"{folder} is in use by process {holder.pid} on {holder.host}. To add GPUs, use --join.")
     if isinstance(request, SweepRequest) and not request.out:
         arguments = (*arguments, "--out", str(folder))
-    return JobPlan(folder, job_script(allocation, folder, arguments), isinstance(request, SweepRequest))
+    copies = {_place_of_copy(folder, plugin): plugin for plugin in request.plugins.located}
+    arguments = [*_without_plugins(arguments), *(f"--plugin={_spec(place, p)}" for place, p in copies.items())]
+    return JobPlan(folder, job_script(allocation, folder, arguments), isinstance(request, SweepRequest), copies)
+
+
+def _place_of_copy(folder: Path, plugin: Plugin) -> Path:
+    return folder.absolute() / SLURM_FOLDER / f"plugin-{plugin.checksum}"
+
+
+def _spec(copy: Path, plugin: Plugin) -> str:
+    """A file runs from its copy, whatever happens to it while the job waits. A package's module keeps its name."""
+    return plugin.name if "/" in plugin.entry else str(copy / plugin.entry)
+
+
+def _without_plugins(arguments: Sequence[str]) -> list[str]:
+    pairs = zip(["", *arguments], arguments)
+    return [word for before, word in pairs if "--plugin" not in (before, word.partition("=")[0])]
 
 
 def plan_join(allocation: Allocation, folder: Path) -> JobPlan:
@@ -62,6 +80,7 @@ def run_job(request: Request, arguments: Sequence[str], gpus: int, requeues: int
     is_requeued = int(os.environ.get("SLURM_RESTART_COUNT", "0")) > 0
     if isinstance(request, SweepRequest) and is_requeued and (folder / MANIFEST).exists():
         arguments = ["resume", str(folder), *request.options.for_resume()]
+        arguments += [f"--plugin={plugin.name}" for plugin in request.plugins.located]
     needs_ray = not isinstance(request, TrainRequest)
     return job.run_job(folder.absolute(), arguments, needs_ray=needs_ray, gpus=gpus, requeues=requeues, say=on_note)
 

@@ -2,17 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tuner.api.checks import tried_recipe, tried_space
 from tuner.api.notes import OnNote, log_note
+from tuner.config.plugins import NO_PLUGINS, Plugins
 from tuner.config.recipe import Recipe, Settings
 from tuner.config.recipe_file import load_recipe
 from tuner.config.run_options import RunOptions
 from tuner.config.schema import Subset, parse_subsets
 from tuner.config.space_file import load_space
 from tuner.data.dataset import Dataset, list_pairs, load_dataset
+from tuner.data.seen import for_fine_tuning
 from tuner.model.folder import CARD, HISTORY, SavedModel
+from tuner.model.start import seen_by_start
 from tuner.search.events import Limits
 from tuner.sweep import creation
 from tuner.sweep.folder import SweepFolder
@@ -39,10 +44,11 @@ class SweepRequest:
     subsets: str | Iterable[str] | None = None
     settings: Settings = field(default_factory=dict)
     options: RunOptions = field(default_factory=RunOptions)
+    plugins: Plugins = NO_PLUGINS
 
     def check(self) -> Path:
         """Refuse what is wrong without reading an image, and return the folder that the sweep will write to."""
-        space = load_space(self.space, self.settings)
+        space = tried_space(load_space(self.space, self.settings), self.plugins)
         parse_subsets(self.subsets)
         creation.limits_for(space, Limits(), _limits(self.options))
         list_pairs(self.data)
@@ -57,11 +63,11 @@ class SweepRequest:
 
         folder, dataset = self.planned(on_note)
         on_note("Timing a few steps…")
-        return forecast(folder, dataset, *local_workers_and_threads(self.options))
+        return forecast(folder, dataset, self.plugins, *local_workers_and_threads(self.options))
 
     def run(self, on_note: OnNote = log_note, on_status: OnStatus = lambda _: None) -> Path:
         """Run the sweep to its end, and return its folder."""
-        run = _run(self.options, on_note, on_status)
+        run = _run(self.options, self.plugins, on_note, on_status)
         from tuner.sweep.lifecycle import start_sweep
 
         folder, dataset = self.planned(on_note)
@@ -73,7 +79,8 @@ class SweepRequest:
         """The sweep as it would begin, and its data."""
         space, subsets = load_space(self.space, self.settings, on_note), parse_subsets(self.subsets)
         out = self.out or creation.default_folder(space.name)
-        return creation.plan_sweep(space, self.data, out, subsets, _limits(self.options), on_note)
+        space = tried_space(space, self.plugins)
+        return creation.plan_sweep(space, self.data, out, subsets, _limits(self.options), self.plugins, on_note)
 
 
 @dataclass(frozen=True)
@@ -84,13 +91,16 @@ class ResumeRequest:
     data: Path | None = None
     accept_older_journal: bool = False
     options: RunOptions = field(default_factory=RunOptions)
+    plugins: Plugins = NO_PLUGINS
 
     def check(self) -> Path:
         """Refuse what is wrong without reading an image, and return the sweep's folder."""
         from tuner.sweep.journal import read_state
+        from tuner.sweep.recovery import require_own_plugins
 
         folder = SweepFolder.open(self.folder)
         creation.limits_for(folder.space, Limits(), _limits(self.options))
+        require_own_plugins(folder, self.plugins)
         if self.data:
             list_pairs(self.data)
         if not self.accept_older_journal:
@@ -99,7 +109,7 @@ class ResumeRequest:
 
     def run(self, on_note: OnNote = log_note, on_status: OnStatus = lambda _: None) -> Path:
         """Run the sweep to its end, and return its folder."""
-        run = _run(self.options, on_note, on_status)
+        run = _run(self.options, self.plugins, on_note, on_status)
         from tuner.sweep.lifecycle import resume_sweep
 
         resume_sweep(self.folder, self.data, run, accept_older_journal=self.accept_older_journal)
@@ -117,6 +127,7 @@ class TrainRequest:
     settings: Settings = field(default_factory=dict)
     longer: float = 1
     time_limit: float | None = None
+    plugins: Plugins = NO_PLUGINS
 
     def loaded_recipe(self) -> Recipe:
         """The recipe as it will be trained."""
@@ -126,7 +137,7 @@ class TrainRequest:
 
     def check(self) -> Path:
         """Refuse what is wrong without reading an image, and return the model's folder."""
-        self.loaded_recipe()
+        tried_recipe(self.loaded_recipe(), self.plugins)
         list_pairs(self.data)
         if not any((self.out / begun).exists() for begun in (CARD, HISTORY)):
             require_unused(self.out, ignoring=[SLURM_FOLDER])
@@ -134,13 +145,14 @@ class TrainRequest:
 
     def run(self, on_note: OnNote = log_note, on_epoch: Callable[[Epoch], None] = lambda _: None) -> SavedModel:
         """Train to the end, and return the model."""
-        stop, recipe, dataset = Stop(self.time_limit), self.loaded_recipe(), load_dataset(self.data)
+        stop, recipe = Stop(self.time_limit), tried_recipe(self.loaded_recipe(), self.plugins)
+        dataset = for_fine_tuning(load_dataset(self.data), seen_by_start(recipe.model))
         for note in dataset.notes:
             on_note(note)
-        from tuner.training.standalone import train_model
+        from tuner.training.standalone import Training, train_model
 
         try:
-            train_model(recipe, dataset, self.subset, self.out, stop, on_epoch, on_note)
+            train_model(Training(recipe, dataset, self.subset, self.out, self.plugins), stop, on_epoch, on_note)
         except Stopped as stopped:
             stopped.add_note("Every finished epoch is saved. Run the same command to go on.")
             raise
@@ -168,10 +180,11 @@ def _limits(options: RunOptions) -> Limits:
     return Limits(options.trials, options.budget)
 
 
-def _run(options: RunOptions, on_note: OnNote, on_status: OnStatus) -> "Run":
+def _run(options: RunOptions, plugins: Plugins, on_note: OnNote, on_status: OnStatus) -> "Run":
     stop = Stop(options.time_limit)  # Its clock includes the imports.
     from tuner.report.writing import refresh_report
     from tuner.sweep.lifecycle import Run
     from tuner.workers.ray_workers import RayWorkers
 
-    return Run(RayWorkers(options, stop, on_note), _limits(options), stop, on_note, on_status, refresh_report)
+    workers, on_end = RayWorkers(options, stop, on_note), partial(refresh_report, plugins=plugins)
+    return Run(workers, _limits(options), plugins, stop, on_note, on_status, on_end)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tuner.api.notes import OnNote
+from tuner.config.plugins import PluginName, Plugins
 from tuner.config.recipe import Settings
 from tuner.config.run_options import RunOptions
 from tuner.config.schema import Subset
@@ -77,12 +78,14 @@ class Sweep:
 
         return summarise(self._folder)
 
-    def report(self, output: str | Path | None = None, *, images: bool | None = None) -> Path:
+    def report(
+        self, output: str | Path | None = None, *, images: bool | None = None, plugins: Iterable[PluginName] = ()
+    ) -> Path:
         """Write the HTML report, and return its path. `images` embeds test frames, or with False leaves them out."""
         from tuner.report.writing import write_report
 
         path = Path(output or self._folder.report)
-        write_report(self._folder, path, images=images)
+        write_report(self._folder, path, Plugins.given(plugins), images=images)
         return path
 
     def serve_dashboard(self, port: int, on_ready: Callable[[str], None]) -> None:
@@ -96,6 +99,7 @@ class Sweep:
         data: str | Path | None = None,
         *,
         accept_older_journal: bool = False,
+        plugins: Iterable[PluginName] = (),
         on_status: "OnStatus" = lambda _: None,
         **options: Any,
     ) -> None:
@@ -103,7 +107,11 @@ class Sweep:
         from tuner.api.requests import ResumeRequest
 
         request = ResumeRequest(
-            self.path, Path(data) if data else None, accept_older_journal, RunOptions.parsed(options)
+            self.path,
+            Path(data) if data else None,
+            accept_older_journal,
+            RunOptions.parsed(options),
+            Plugins.given(plugins),
         )
         request.run(on_status=on_status)
 
@@ -132,6 +140,7 @@ def run_sweep(
     *,
     subsets: Iterable[Subset] | None = None,
     settings: Settings | None = None,
+    plugins: Iterable[PluginName] = (),
     on_status: "OnStatus" = lambda _: None,
     **options: Any,
 ) -> Sweep:
@@ -139,5 +148,7 @@ def run_sweep(
     from tuner.api.requests import SweepRequest
 
     folder = Path(out) if out else None
-    request = SweepRequest(space, Path(data), folder, subsets, settings or {}, RunOptions.parsed(options))
+    request = SweepRequest(
+        space, Path(data), folder, subsets, settings or {}, RunOptions.parsed(options), Plugins.given(plugins)
+    )
     return Sweep(request.run(on_status=on_status))

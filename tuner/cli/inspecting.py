@@ -124,9 +124,10 @@ def export(folder: Path, subset: str, output: Path | None) -> None:
     default=None,
     help="Embed test frames, or leave out even their names. [default: link to files that only you can read]",
 )
-def report(folder: Path, output: Path | None, images: bool | None) -> None:
+@options.plugins
+def report(folder: Path, output: Path | None, images: bool | None, plugins: tuple[str, ...]) -> None:
     """Write an HTML page on what the sweep found."""
-    note(f"Wrote {shown(_opened(folder).report(output, images=images))}")
+    note(f"Wrote {shown(_opened(folder).report(output, images=images, plugins=plugins))}")
 
 
 @click.command()

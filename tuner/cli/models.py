@@ -7,6 +7,8 @@ import click
 
 from tuner.cli import options
 from tuner.cli.printing import note, print_json, scores_table
+from tuner.config.measures import MEASURES
+from tuner.config.plugins import Plugins
 from tuner.system.errors import InputError
 from tuner.system.shell import command
 
@@ -27,6 +29,7 @@ _model = click.argument("model", type=options.PATH)
     "--longer", type=float, default=1, metavar="X", help="Train X times as long, with the schedule stretched."
 )
 @options.time_limit
+@options.plugins
 @options.as_json
 def train(as_json: bool, **parameters: Any) -> None:
     """Train one RECIPE. If it is interrupted, the same command continues it.
@@ -37,7 +40,8 @@ def train(as_json: bool, **parameters: Any) -> None:
     epochs = request.loaded_recipe().epochs
 
     def show(epoch: "Epoch") -> None:
-        figures = f"loss {epoch.loss:.4f}  validation SSIM {epoch.score:.4f}  {epoch.seconds:.1f}s"
+        scores = ", ".join(f"{MEASURES[name].label} {MEASURES[name].text(v)}" for name, v in epoch.validation.items())
+        figures = f"loss {epoch.loss:.4f}  validation {scores}  {epoch.seconds:.1f}s"
         note(f"epoch {epoch.epoch}/{epochs}  {figures}" + ("  (plateau)" if epoch.position > epoch.epoch else ""))
 
     saved = request.run(note, show)
@@ -45,17 +49,18 @@ def train(as_json: bool, **parameters: Any) -> None:
     for text in card.notes:
         note(text)
     if as_json:
-        print_json({"validation_ssim": card.validation_ssim, "model": str(saved.model), "scores": saved.scores})
+        validation = {"validation_ssim": card.validation_ssim, "validation_psnr": card.validation_psnr}
+        print_json({**validation, "model": str(saved.model), "scores": saved.scores})
         return
-    click.echo(f"Best validation SSIM {card.validation_ssim:.5f}, at epoch {card.best_epoch}. On the test split:\n")
+    click.echo(f"Best validation {card.validation_text()}, at epoch {card.best_epoch}. On the test split:\n")
     click.echo(f"{scores_table(saved.scores or {})}\n\nNext: {command('enhance', saved.model, 'FRAMES', 'CORRECTED')}")
 
 
-def train_request(**parameters: Any) -> "TrainRequest":
+def train_request(plugins: tuple[str, ...], **parameters: Any) -> "TrainRequest":
     """The request that `train`'s parameters stand for."""
     from tuner.api.requests import TrainRequest
 
-    return TrainRequest(**parameters)
+    return TrainRequest(**parameters, plugins=Plugins.given(plugins))
 
 
 @click.command()
@@ -63,12 +68,13 @@ def train_request(**parameters: Any) -> "TrainRequest":
 @options.data
 @click.option("--split", type=click.Choice(["train", "validation", "test"]), default="test", show_default=True)
 @click.option("--subset", type=options.SUBSET, help="[default: the one that the model was trained on]")
+@options.plugins
 @options.as_json
-def evaluate(model: Path, data: Path, split: Any, subset: Any, as_json: bool) -> None:
+def evaluate(model: Path, data: Path, split: Any, subset: Any, plugins: tuple[str, ...], as_json: bool) -> None:
     """Score a MODEL folder, beside the uncorrected input."""
     from tuner.api import models
 
-    scores = models.evaluate(model, data, split, subset, note)
+    scores = models.evaluate(model, data, split, subset, Plugins.given(plugins), note)
     if as_json:
         print_json(scores)
     else:
@@ -80,22 +86,24 @@ def evaluate(model: Path, data: Path, split: Any, subset: Any, as_json: bool) ->
 @click.argument("source", metavar="INPUT", type=options.PATH)
 @click.argument("target", metavar="OUTPUT", type=options.PATH)
 @click.option("--overwrite", is_flag=True, help="Replace outputs that exist. Inputs are never replaced.")
-def enhance(model: Path, source: Path, target: Path, overwrite: bool) -> None:
+@options.plugins
+def enhance(model: Path, source: Path, target: Path, overwrite: bool, plugins: tuple[str, ...]) -> None:
     """Correct an image, a folder tree or a video."""
     from tuner.api import models
     from tuner.cli.counter import counting
 
-    models.enhance(model, source, target, overwrite, note, counting)
+    models.enhance(model, source, target, overwrite, Plugins.given(plugins), note, counting)
 
 
 @click.command()
 @_model
 @options.output
-def onnx(model: Path, output: Path | None) -> None:
+@options.plugins
+def onnx(model: Path, output: Path | None, plugins: tuple[str, ...]) -> None:
     """Export a MODEL folder to ONNX, for frames of any size."""
     if output is None:
         raise InputError("Give the file to write with -o, such as -o model.onnx.")
     from tuner.api.models import export_onnx
 
-    export_onnx(model, output)
+    export_onnx(model, output, Plugins.given(plugins))
     note(f"Wrote {output}")

@@ -62,6 +62,13 @@ data = click.option("--data", required=True, type=PATH, help="A folder of pairs,
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 output = click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write to this file.")
 time_limit = click.option("--time-limit", type=Duration(), help="Wall clock for this one call, such as 4h.")
+plugins = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    metavar="FILE|MODULE",
+    help="Your own networks and loss terms. Repeatable. [default: those in TUNER_PLUGINS]",
+)
 settings = click.option(
     "--set",
     "settings",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from tuner.cli.printing import table
 from tuner.config.duration import format_duration
+from tuner.config.measures import MEASURES
 from tuner.system.errors import counted
 
 if TYPE_CHECKING:
@@ -20,12 +21,12 @@ _LOG_SECONDS = 20
 _MOST_WORKERS = 16
 
 
-def _ssim(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4f}"
+def _score(study: StudyStatus, value: float | None) -> str:
+    return "-" if value is None else MEASURES[study.objective].text(value)
 
 
 def _leader(study: StudyStatus) -> str:
-    return "-" if study.leader is None else f"{_ssim(study.leader_ssim)} (trial {study.leader})"
+    return "-" if study.leader is None else f"{_score(study, study.leader_score)} (trial {study.leader})"
 
 
 def _started(status: Status, study: StudyStatus) -> str:
@@ -42,7 +43,8 @@ def _cost(status: Status) -> str:
 
 def status_text(status: Status) -> str:
     """The full form, with tables of the studies and the workers."""
-    header = ["study", "stage", "trials", "complete", "failed", "epochs", "leader's SSIM", "reference's"]
+    measures = " or ".join(dict.fromkeys(MEASURES[study.objective].label for study in status.studies.values()))
+    header = ["study", "stage", "trials", "complete", "failed", "epochs", f"leader's {measures}", "reference's"]
     rows = [
         [
             name,
@@ -52,7 +54,7 @@ def status_text(status: Status) -> str:
             s.trials["failed"],
             s.epochs,
             _leader(s),
-            _ssim(s.reference_ssim),
+            _score(s, s.reference_score),
         ]
         for name, s in status.studies.items()
     ]
@@ -72,7 +74,7 @@ def status_text(status: Status) -> str:
 def status_line(status: Status) -> str:
     """The form for a log."""
     studies = [
-        f"{name} {s.stage} {_started(status, s)}: leader {_leader(s)}, reference {_ssim(s.reference_ssim)}"
+        f"{name} {s.stage} {_started(status, s)}: leader {_leader(s)}, reference {_score(s, s.reference_score)}"
         for name, s in status.studies.items()
     ]
     busy = sum(worker["doing"] not in ("idle", "starting") for worker in status.workers)

@@ -7,6 +7,7 @@ import click
 
 from tuner.cli import options
 from tuner.cli.printing import note, steady_notes
+from tuner.config.plugins import Plugins
 from tuner.config.run_options import RunOptions
 
 if TYPE_CHECKING:
@@ -16,19 +17,27 @@ _out = click.option("--out", type=options.PATH, help="The sweep's folder. [defau
 
 
 def sweep_request(
-    space: str, data: Path, out: Path | None, subsets: str | None, settings: dict[str, Any], **how: Any
+    space: str,
+    data: Path,
+    out: Path | None,
+    subsets: str | None,
+    settings: dict[str, Any],
+    plugins: tuple[str, ...],
+    **how: Any,
 ) -> "SweepRequest":
     """The request that `sweep`'s parameters stand for."""
     from tuner.api.requests import SweepRequest
 
-    return SweepRequest(space, data, out, subsets, settings, RunOptions.parsed(how))
+    return SweepRequest(space, data, out, subsets, settings, RunOptions.parsed(how), Plugins.given(plugins))
 
 
-def resume_request(folder: Path, data: Path | None, accept_older_journal: bool, **how: Any) -> "ResumeRequest":
+def resume_request(
+    folder: Path, data: Path | None, accept_older_journal: bool, plugins: tuple[str, ...], **how: Any
+) -> "ResumeRequest":
     """The request that `resume`'s parameters stand for."""
     from tuner.api.requests import ResumeRequest
 
-    return ResumeRequest(folder, data, accept_older_journal, RunOptions.parsed(how))
+    return ResumeRequest(folder, data, accept_older_journal, RunOptions.parsed(how), Plugins.given(plugins))
 
 
 def _run_and_show(request: "SweepRequest | ResumeRequest") -> None:
@@ -48,6 +57,7 @@ def _run_and_show(request: "SweepRequest | ResumeRequest") -> None:
 @click.option("--subsets", metavar="LIST", help="Any of over,under,combined. [default: all that the data allows]")
 @options.settings
 @click.option("--dry-run", is_flag=True, help="Show the plan and a forecast of its cost, and start nothing.")
+@options.plugins
 @options.run
 def sweep(dry_run: bool, **parameters: Any) -> None:
     """Search SPACE, and promote a champion for each subset.
@@ -69,6 +79,7 @@ def sweep(dry_run: bool, **parameters: Any) -> None:
 @click.option(
     "--accept-older-journal", is_flag=True, help="Go on from a journal that has lost lines. Champions are kept aside."
 )
+@options.plugins
 @options.run
 def resume(**parameters: Any) -> None:
     """Go on with a sweep, or extend it with more trials or budget."""

@@ -23,7 +23,7 @@ def champions_text(champions: Mapping[str, "SavedModel"]) -> str:
     for subset, champion in champions.items():
         card = champion.card
         trial = f"{card.trial} (provisional)" if card.provisional else card.trial
-        start = [subset, trial, f"{card.validation_ssim:.4f}"]
+        start = [subset, trial, card.validation_text()]
         for fault, scores in (champion.scores or {}).items():
             changes = [f"{score_text(scores['input'], name)} → {score_text(scores, name)}" for name in _HEADLINES]
             rows.append([*start, fault, *changes, shown(champion.model)])
@@ -31,7 +31,7 @@ def champions_text(champions: Mapping[str, "SavedModel"]) -> str:
             rows.append([*start, "not scored yet", *(None for _ in _HEADLINES), shown(champion.model)])
         verdict = [card.verdict["text"], card.verdict["discriminator"]] if card.verdict else []
         remarks += [f"{subset}: {remark}" for remark in (*verdict, *card.notes) if remark]
-    header = ["champion", "trial", "validation SSIM", "test set", *(MEASURES[n].label for n in _HEADLINES), "model"]
+    header = ["champion", "trial", "validation", "test set", *(MEASURES[n].label for n in _HEADLINES), "model"]
     return "\n\n".join(filter(None, [table(header, rows), "\n".join(remarks)]))
 
 

@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Mapping
 
-from tuner.config.recipe import Recipe, Settings
+from tuner.config.recipe import BUILTIN_NETWORKS, Recipe, Settings
 from tuner.config.space import Dimension
 from tuner.config.timeline import Onset, first_effect
 
-_SWITCHES = ("loss.delta", "schedule.decay")
+_SWITCHES = ("loss.delta", "schedule.decay", "model.name")
 
 
 def why_idle(key: str, settings: Settings) -> str | None:
@@ -16,6 +16,8 @@ def why_idle(key: str, settings: Settings) -> str | None:
         return "phase2.epochs is 0"
     if key.startswith("discriminator.") and not settings["loss.delta"]:
         return "loss.delta is 0, so no discriminator is trained"
+    if key == "model.identity_start" and (settings["model.start"] or settings["model.name"] not in BUILTIN_NETWORKS):
+        return "the first weights come from model.start, or from a plug-in's constructor"
     phase, _, name = key.partition(".")
     if name == "halve_every" and settings["schedule.decay"] != "halving":
         return f"schedule.decay is {settings['schedule.decay']}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tuner.config.recipe import SETTING_NAMES, Recipe, Settings, merged
+from tuner.config.recipe import SETTING_NAMES, Recipe, Settings, is_setting, merged
 from tuner.config.schema import Subset, Variants
 from tuner.config.yaml_text import parse_yaml, read_yaml
 from tuner.system.errors import InputError, unknown
@@ -37,7 +37,7 @@ def resolve_base(
     content: Settings, subset: Subset | None, source: object, beside: Path, chain: tuple[Path, ...] = ()
 ) -> dict[str, Any]:
     """The full content of a recipe: its base's, with its own keys laid over that."""
-    own = for_subset(content, subset, source)
+    own = _with_absolute_start(for_subset(content, subset, source), beside)
     base = own.pop("base", None) or "baseline"
     if chain and chain[-1] == locate("recipe", "baseline").resolve():
         return own
@@ -50,9 +50,19 @@ def resolve_base(
     return merged(resolve_base(read_yaml(path), subset, path, path.parent, (*chain, path)), own, source)
 
 
+def _with_absolute_start(content: dict[str, Any], beside: Path) -> dict[str, Any]:
+    """`model.start` is looked for beside the file that names it, and then in the working folder."""
+    model = content.get("model")
+    if not isinstance(model, dict) or not isinstance(model.get("start"), str | Path):
+        return content
+    start = Path(model["start"]).expanduser()
+    found = beside / start if (beside / start).exists() else start
+    return content | {"model": model | {"start": str(found.absolute())}}
+
+
 def recipe_from(content: Settings, subset: Subset | None, source: object, beside: Path, settings: Settings) -> Recipe:
     """The checked recipe that a file's content gives on a subset, with some settings replaced."""
-    full = merged(resolve_base(content, subset, source, beside), settings, "--set")
+    full = _with_absolute_start(merged(resolve_base(content, subset, source, beside), settings, "--set"), Path())
     return Recipe.checked(full, f"{source} with --set" if settings else source)
 
 
@@ -69,7 +79,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not text:
             raise InputError(f"--set {assignment}: expected KEY=VALUE, such as phase1.epochs=10.")
-        if key not in (*SETTING_NAMES, "early_stopping"):
+        if not is_setting(key) and key != "early_stopping":
             raise InputError(f"--set {assignment}: {unknown('setting', key, SETTING_NAMES)}")
         settings[key] = parse_yaml(text, f"--set {assignment}")
     return settings

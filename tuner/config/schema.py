@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
 from tuner.system.errors import InputError, unknown
 
@@ -19,6 +19,8 @@ def _not_a_switch(value: Any) -> Any:
 
 Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Number = Annotated[float, BeforeValidator(_not_a_switch)]
+FileText = Annotated[str, SkipValidation]
+"""It may hold a file name that is not UTF-8, which pydantic would refuse."""
 
 
 class Schema(BaseModel):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from tuner.config.duration import parse_duration
-from tuner.config.recipe import Recipe
+from tuner.config.recipe import MAPPINGS, Recipe, value_types
 from tuner.config.run_options import MAX_TRIALS
 from tuner.config.schema import Number, Schema, Subset, Variants, Whole
 
@@ -53,6 +53,20 @@ class Dimension(Schema):
             return ", ".join(map(str, self.choices))
         spacing = f", step {self.step:g}" if self.step else ", log" if self.log else ""
         return f"{self.low:g} to {self.high:g}{spacing}"
+
+    def is_whole(self, setting: str, base: Recipe) -> bool:
+        """Whether this range of a setting has whole numbers only. For an argument, its ends tell."""
+        if not setting.startswith("model.args."):
+            return int in value_types(setting)
+        is_a_share = self.high <= 1
+        has_fractions = any(number != int(number) for number in self.landmarks)
+        return not (is_a_share or has_fractions or isinstance(base.settings().get(setting), float))
+
+    def examples(self, setting: str, base: Recipe) -> tuple[Any, ...]:
+        """The `landmarks`, as a trial would have them."""
+        if self.choices or not setting.startswith("model.args.") or not self.is_whole(setting, base):
+            return self.landmarks
+        return tuple(map(int, self.landmarks))
 
     @property
     def landmarks(self) -> tuple[Any, ...]:
@@ -116,6 +130,16 @@ class Space(Options):
     name: str
     studies: dict[Subset, StudySpace]
     budget: float | None = None
+
+    def distinct_recipes(self) -> list[Recipe]:
+        """A recipe for each network, start and set of extra terms: those listed, and the searched ones' examples."""
+        found = {}
+        for study in self.studies.values():
+            own = {key: d for key, d in self.search.items() if key.startswith(("model.name", *MAPPINGS))}
+            examples = [{key: value} for key, d in own.items() for value in d.examples(key, study.base)]
+            for recipe in map(study.base.changed, [{}, *study.fixed.values(), *examples]):
+                found[recipe.model.architecture, recipe.model.start, *recipe.user_names] = recipe
+        return list(found.values())
 
     def as_typed(self, trials: int | None, budget: float | None) -> dict[str, Any]:
         """The content of a space file that runs this sweep again, with these limits."""

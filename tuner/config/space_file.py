@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.config.effects import idle_differences, idle_dimensions, why_idle
-from tuner.config.recipe import RIVALS, SETTING_NAMES, Recipe, Settings, merged, value_types
+from tuner.config.recipe import MAPPINGS, RIVALS, SETTING_NAMES, Recipe, Settings, is_setting, merged, value_types
 from tuner.config.recipe_file import for_subset, locate, recipe_from
 from tuner.config.schema import SUBSETS, Subset
 from tuner.config.space import Dimension, Options, Space, SpaceFile, StudySpace
@@ -26,6 +26,10 @@ _UNSEARCHABLE = {
     "early_stopping.patience": "more patience always scores at least as well",
     "early_stopping.min_delta": "more patience always scores at least as well",
     "data.extra_validation": "all trials must be scored on the same images",
+    "objective": "all trials must be ranked by the same measure",
+    **dict.fromkeys(("model.output", "model.multiple"), "it describes the network, and has one right value"),
+    **dict.fromkeys(("model.start", "model.start_checksum"), "each start needs a checksum; list them under recipes"),
+    **{name: f"its keys are searched one by one, as {name}.KEY" for name in MAPPINGS},
 }
 SEARCHABLE = tuple(name for name in SETTING_NAMES if name not in _UNSEARCHABLE)
 
@@ -94,8 +98,9 @@ def _study(file: SpaceFile, subset: Subset, source: str, beside: Path, settings:
         where = f"{source}: {'recipes.' if file.recipes else 'grid: '}{name}"
         layered = merged(common, for_subset(content, subset, where), where)
         recipes[name] = recipe_from(layered, subset, where, beside, settings)
-    if len({recipe.data.extra_validation for recipe in recipes.values()}) > 1:
-        raise InputError(f"{source}: data.extra_validation differs, but {_UNSEARCHABLE['data.extra_validation']}.")
+    for key in ("data.extra_validation", "objective"):
+        if len({recipe.settings()[key] for recipe in recipes.values()}) > 1:
+            raise InputError(f"{source}: {key} differs, but {_UNSEARCHABLE[key]}.")
     base = next(iter(recipes.values()))
     return StudySpace(base=base, fixed=_differences(recipes))
 
@@ -111,7 +116,11 @@ def _grid(grid: dict[str, list[Any]], source: str, settings: Settings) -> dict[s
 def _differences(recipes: dict[str, Recipe]) -> dict[str, dict[str, Any]]:
     """For each recipe, its values of the settings on which the recipes do not all agree."""
     flat = {name: recipe.settings() for name, recipe in recipes.items()}
+    unset = dict.fromkeys(key for settings in flat.values() for key in settings if key.startswith(MAPPINGS))
+    flat = {name: settings | {key: None for key in unset if key not in settings} for name, settings in flat.items()}
     common = set.intersection(*(set(settings.items()) for settings in flat.values()))
+    if len({recipe.model.name for recipe in recipes.values()}) > 1:  # Another name does not inherit these.
+        common = {item for item in common if not item[0].startswith(("model.args.", "model.output", "model.multiple"))}
     return {name: dict(item for item in settings.items() if item not in common) for name, settings in flat.items()}
 
 
@@ -121,7 +130,7 @@ def _checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> 
     for key, dimension in search.items():
         if key in _UNSEARCHABLE:
             raise InputError(f"{source}: search.{key}: this cannot be searched, because {_UNSEARCHABLE[key]}.")
-        if key not in SEARCHABLE:
+        if not is_setting(key):
             raise InputError(f"{source}: search: {unknown('setting', key, SEARCHABLE)}")
         if RIVALS.get(key) in search:
             raise InputError(f"{source}: search: {key} and {RIVALS[key]} replace each other, so search only one.")
@@ -129,11 +138,16 @@ def _checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> 
             raise InputError(f"{source}: search.{key}: this is not a number, so list its values.")
         if key.endswith(".patch") and not (dimension.choices or dimension.step):
             raise InputError(f"{source}: search.{key}: patches are multiples of 8, so give a step or list the values.")
-        values = [base.changed({key: value}, f"{source}: search").settings()[key] for value in dimension.landmarks]
+        values = [
+            base.changed({key: v}, f"{source}: search").settings().get(key) for v in dimension.examples(key, base)
+        ]
         if dimension.choices:
             search[key] = Dimension.model_validate(values)
     # Rules that join several settings are broken, if at all, at the lowest or the highest corner.
     for extreme in (min, max):
-        corner = {key: extreme(d.landmarks, key=lambda v: (v is None, v)) for key, d in search.items()}
+        corner = {
+            key: extreme(d.examples(key, base), key=lambda v: (v is None, isinstance(v, str), v))
+            for key, d in search.items()
+        }
         base.changed(corner, f"{source}: search")
     return search

@@ -31,7 +31,7 @@ def stages(recipe: Recipe) -> tuple[tuple[int, Hashable], ...]:
     """Each stage's start, with the settings that first matter there."""
     settings: list[list[object]] = [[] for _ in Onset]
     for name, value in recipe.settings().items():
-        settings[first_effect(name)].append(value)
+        settings[first_effect(name)].append((name, value))
     return tuple(zip(stage_starts(recipe), map(tuple, settings)))
 
 

@@ -9,16 +9,17 @@ from typing import Any
 import torch
 
 from tuner.config.measures import MEASURES, SIMILARITIES
+from tuner.config.plugins import Plugins
 from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset, read_dataset, with_three_splits
 from tuner.data.images import Pixels
-from tuner.data.likeness import look_like_any
 from tuner.data.pair import Split, faults_of
+from tuner.data.seen import without_seen_tests
 from tuner.inference.model import Model, load_model
 from tuner.model.folder import mean_scores, read_card, read_seen
 from tuner.model.hardware import Hardware
 from tuner.model.measures import score_images
-from tuner.system.errors import InputError, counted
+from tuner.system.errors import InputError
 
 
 def score_model(
@@ -54,15 +55,18 @@ def score_within_memory(
 
 
 def evaluate_model(
-    folder: Path, data: Path, split: Split, subset: Subset | None, on_note: Callable[[str], None]
+    folder: Path, data: Path, split: Split, subset: Subset | None, plugins: Plugins, on_note: Callable[[str], None]
 ) -> dict[str, Any]:
     """Mean scores for each fault of `subset`, which is by default the one that the model was trained on."""
-    card, model, dataset = read_card(folder), load_model(folder), read_dataset(data)
-    own = None
+    card, model, dataset = read_card(folder), load_model(folder, plugins=plugins), read_dataset(data)
+    own, seen = None, read_seen(folder, card)
     with suppress(InputError):
-        if (whole := with_three_splits(dataset)).fingerprint == card.data_fingerprint:
-            own = whole.with_extra_validation(model.recipe.data.extra_validation)
-    dataset = own or _foreign(dataset, read_seen(folder, card), split)
+        whole = with_three_splits(dataset)
+        # A fine-tuned model's own test split lacks the frames that its start had seen.
+        for candidate in (whole, without_seen_tests(whole, seen, "the model")):
+            if candidate.fingerprint == card.data_fingerprint:
+                own = candidate.with_extra_validation(model.recipe.data.extra_validation)
+    dataset = own or _foreign(dataset, seen, split)
     for note in dataset.notes:
         on_note(note)
     subset = subset or card.subset
@@ -71,21 +75,13 @@ def evaluate_model(
     return mean_scores(score_model(model, dataset, subset, split))
 
 
-def _foreign(dataset: Dataset, seen: list[list[str]], split: Split) -> Dataset:
+def _foreign(dataset: Dataset, seen: list[str], split: Split) -> Dataset:
     """Other data than the model's own: all of it if it names no splits. A test leaves out what the model has seen."""
-    digests, looks = {digest for digest, *_ in seen}, [look for _, *known in seen for look in known]
     # This is the model's own data, but the splits that were taken from it then are not those that today's rules take.
-    has_all_seen = digests <= dataset.files.keys()
+    has_all_seen = {line.split()[0] for line in seen} <= dataset.files.keys()
     is_named = any(pair.split == split for pair in dataset.pairs) and dataset.names_splits
     if has_all_seen and not is_named and split != "test":
         raise InputError(f"{dataset.source} names no {split} split, and the one that the model had cannot be told.")
     takes_all = not dataset.names_splits or (has_all_seen and not is_named)
     pairs = [replace(pair, split=split) for pair in dataset.pairs if takes_all or pair.split == split]
-    if split != "test":
-        return replace(dataset, pairs=tuple(pairs))
-    is_familiar = look_like_any([pair.look for pair in pairs], looks)
-    fresh = [pair for pair, familiar in zip(pairs, is_familiar) if not familiar and pair.target_digest not in digests]
-    notes = list(dataset.notes)
-    if len(fresh) < len(pairs):
-        notes.append(f"Left out {counted(len(pairs) - len(fresh), 'pair')} that the model saw in training.")
-    return replace(dataset, pairs=tuple(fresh), notes=tuple(notes))
+    return without_seen_tests(replace(dataset, pairs=tuple(pairs)), seen, "the model")

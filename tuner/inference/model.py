@@ -1,6 +1,7 @@
 """A trained model, ready to correct frames."""
 
 import itertools
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from tuner.config.plugins import NO_PLUGINS, PluginName, Plugins
 from tuner.config.recipe import Recipe
 from tuner.data.images import MAX_PIXELS, Pixels
 from tuner.model.fast.swap import accelerated, operators_for
@@ -17,7 +19,7 @@ from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
 from tuner.model.networks import build_generator
 from tuner.model.pixels import to_float
-from tuner.system.errors import InputError
+from tuner.system.errors import InputError, listing
 from tuner.system.pipeline import bounded_map
 
 _PIXELS_IN_FLIGHT = 2**23
@@ -26,10 +28,10 @@ _PIXELS_IN_FLIGHT = 2**23
 class Model:
     """Call it on a height × width × 3 array of RGB bytes to get the corrected one."""
 
-    def __init__(self, recipe: Recipe, weights: bytes, hardware: Hardware) -> None:
+    def __init__(self, recipe: Recipe, weights: bytes, hardware: Hardware, plugins: Plugins = NO_PLUGINS) -> None:
         self.recipe = recipe
         self.hardware = hardware
-        generator = trained_generator(recipe, weights)
+        generator = trained_generator(recipe, weights, plugins)
         self.generator = accelerated(generator, hardware)
 
     def __call__(self, image: Pixels) -> Pixels:
@@ -47,7 +49,11 @@ class Model:
         """Correct many frames, in order: in batches on a GPU, and one to a core on a CPU."""
         for (height, width, _), alike in itertools.groupby(images, np.shape):
             at_once = max(1, _PIXELS_IN_FLIGHT // (height * width))
-            if self.hardware.is_gpu:
+            if (
+                not self.recipe.model.is_builtin
+            ):  # It may mix a batch's frames, or not be safe to call from two threads.
+                yield from map(self, alike)
+            elif self.hardware.is_gpu:
                 while batch := list(itertools.islice(alike, min(at_once, 16))):
                     yield from self._correct_in_parts(batch)
             elif at_once == 1:
@@ -68,19 +74,32 @@ class Model:
             return list(operators_for(self.hardware).to_bytes(self.generator(to_float(frames))).cpu().numpy())
 
 
-def trained_generator(recipe: Recipe, weights: bytes) -> Generator:
+def trained_generator(recipe: Recipe, weights: bytes, plugins: Plugins) -> Generator:
     """The recipe's plain network, with these weights."""
-    with torch.device("meta"):
-        generator = build_generator(recipe.model)
+    # A built-in network needs no first weights. A user's may have tensors that its `state_dict` leaves out.
+    is_builtin = recipe.model.is_builtin
+    with torch.device("meta") if is_builtin else torch.random.fork_rng(devices=[]):
+        generator = build_generator(recipe.model, plugins)
     try:
-        generator.load_state_dict(safetensors.torch.load(weights), assign=True)
+        generator.owner_of_weights().load_state_dict(safetensors.torch.load(weights), assign=is_builtin)
     except RuntimeError:
         raise InputError(f"The model's weights are not those of its recipe's {recipe.model.name} generator.") from None
-    return generator.requires_grad_(False)
+    return generator.requires_grad_(False).eval()
 
 
-def load_model(folder: str | Path, hardware: Hardware | None = None) -> Model:
-    """Open a champion's folder, or the output of `train`. No code from the folder is run."""
-    folder = Path(folder)
+def read_model(folder: Path, plugins: Plugins) -> tuple[Recipe, bytes]:
+    """A model folder's recipe and weights. It warns if the plug-in with its network has changed."""
     card = read_card(folder)
-    return Model(read_verified_recipe(folder, card), read_weights(folder, card), hardware or Hardware.detect())
+    recipe = read_verified_recipe(folder, card)
+    network = {name: source for name, source in card.plugins.items() if name == recipe.model.name}
+    if changed := plugins.changed_since(network):
+        logging.getLogger("endo-tuner").warning(f"{listing(changed)} has changed since this model was trained.")
+    return recipe, read_weights(folder, card)
+
+
+def load_model(
+    folder: str | Path, hardware: Hardware | None = None, *, plugins: Iterable[PluginName] | Plugins | None = None
+) -> Model:
+    """Open a champion's folder, or the output of `train`. No code is run but that of the `plugins`."""
+    plugins = plugins if isinstance(plugins, Plugins) else Plugins.given(plugins)
+    return Model(*read_model(Path(folder), plugins), hardware or Hardware.detect(), plugins)

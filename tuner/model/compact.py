@@ -9,9 +9,8 @@ from torch.nn import functional
 from tuner.model.generator import Generator, Prediction, has_fixed_size
 from tuner.model.unet import SLOPE, Convolutions, UNet, as_features, as_image
 
-# CPU and GPU kernels work on 16 channels at a time, so 24 would cost as much as 32.
-_DETAIL = 16
-_WIDTHS = [32, 32, 64, 96]
+_LEVELS = (2, 2, 4, 6)
+"""The widths of the U-Net, in multiples of the generator's own."""
 _CURVES = 6
 _HINTS = 10
 CENTRING = 4, -1.6
@@ -56,14 +55,16 @@ class Compact(Generator):
 
     multiple = 64
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = 16) -> None:
+        """CPU and GPU kernels work on 16 channels at a time, so a `width` of 24 costs as much as one of 32."""
         super().__init__()
+        widths = [width * level for level in _LEVELS]
         self.blocks = Blocks()
-        self.stem = Convolutions(12, _DETAIL)
-        self.coarse = UNet(_DETAIL + 12, _WIDTHS, _CURVES + _HINTS, _WholeFrame(_WIDTHS[-1]))
-        self.hint = nn.Conv2d(_CURVES + _HINTS, _DETAIL, 1)
-        self.mix = Convolutions(_DETAIL, _DETAIL, _DETAIL)
-        self.detail = nn.Conv2d(_DETAIL, 12, 3, padding=1)
+        self.stem = Convolutions(12, width)
+        self.coarse = UNet(width + 12, widths, _CURVES + _HINTS, _WholeFrame(widths[-1]))
+        self.hint = nn.Conv2d(_CURVES + _HINTS, width, 1)
+        self.mix = Convolutions(width, width, width)
+        self.detail = nn.Conv2d(width, 12, 3, padding=1)
         self.curve = ToneCurve()
 
     @torch.no_grad()

@@ -43,9 +43,19 @@ class Card:
     provisional: bool = False
     notes: list[str] = field(default_factory=list)
     verdict: dict[str, Any] | None = None
+    objective: str = "ssim"
+    validation_psnr: float | None = None
+    plugins: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each name that a plug-in defined, that plug-in's file and checksum."""
     checksums: dict[str, str] = field(default_factory=dict)
     """Of the recipe, the scores and the frames seen, by file name. Formats 1 and 2 have none."""
     format: int = FORMAT
+
+    def validation_text(self) -> str:
+        """The validation score by which the model was chosen, such as `SSIM 0.95120`."""
+        if self.objective == "psnr":
+            return f"PSNR {self.validation_psnr:.3f}"
+        return f"SSIM {self.validation_ssim:.5f}"
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,7 @@ class SavedModel:
             "trial": card.trial,
             "rerun": card.rerun,
             "validation_ssim": card.validation_ssim,
+            "validation_psnr": card.validation_psnr,
             "model": str(self.model),
             "recipe": self.recipe.model_dump(),
             "provisional": card.provisional,
@@ -130,10 +141,10 @@ def _verified(path: Path, checksum: str | None) -> bytes:
     return content
 
 
-def read_seen(folder: Path, card: Card) -> list[list[str]]:
-    """For each target that the model was trained or chosen on: its checksum, and its look if that is known."""
+def read_seen(folder: Path, card: Card) -> list[str]:
+    """For each target that the model was trained or chosen on: a line with its checksum, and its look if that is known."""
     lines = _verified(folder / SEEN, card.checksums.get(SEEN)).decode(errors="replace").splitlines()
-    return [line.split() for line in lines if line.strip()]
+    return [line for line in lines if line.strip()]
 
 
 def _read_scores(folder: Path, card: Card) -> dict[str, Any] | None:
@@ -155,11 +166,12 @@ def write_model(
 ) -> None:
     """Write a model's own files, and leave any others in the folder as they are. The card is placed last."""
     header = [
-        f"Trained on the {card.subset} subset. Validation SSIM {card.validation_ssim:.5f} at epoch {card.best_epoch}.",
+        f"Trained on the {card.subset} subset. Validation {card.validation_text()} at epoch {card.best_epoch}.",
         *(["Provisional: its study had not finished."] if card.provisional else []),
         *filter(None, [unused_settings(recipe, card.best_epoch)]),
+        *_needs(card),
     ]
-    texts = {SEEN: "\n".join(seen)}
+    texts = {SEEN: "\n".join(sorted(set(seen)))}
     if scores:
         texts[SCORES] = json.dumps(mean_scores(scores), indent=2) + "\n"
     checksums = {name: digest(text.encode()) for name, text in texts.items()}
@@ -169,6 +181,13 @@ def write_model(
     if not scores:
         (folder / SCORES).unlink(missing_ok=True)
     write_files(folder, {WEIGHTS: weights} | {name: text.encode() for name, text in texts.items()})
+
+
+def _needs(card: Card) -> list[str]:
+    if not card.plugins:
+        return []
+    files = listing(dict.fromkeys(ascii(source["file"]) for source in card.plugins.values()))
+    return [f"It needs the plug-in {files}, and for the same bits {card.hardware.get('threads')} core(s)."]
 
 
 def mean_scores(scores: ImageScores) -> dict[str, Any]:

@@ -43,6 +43,10 @@ class Generator(nn.Module, ABC):
     def castable_parts(self) -> list[nn.Module]:
         """The parts that may compute in bfloat16. Pyramids, tone curves and residual sums never do."""
 
+    def owner_of_weights(self) -> nn.Module:
+        """The module whose `state_dict` is stored."""
+        return self
+
     def forward(self, image: Tensor) -> Tensor:
         """The corrected image."""
         return self.predict(image).image

@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
@@ -30,6 +30,8 @@ class Hardware:
     threads: int
     piece_pixels: int
     """A batch is processed in pieces of at most this many pixels, or one patch."""
+    operator_threads: int = 1
+    """The threads that torch itself uses within a piece."""
 
     @classmethod
     def detect(cls, threads: int | None = None) -> "Hardware":
@@ -60,6 +62,10 @@ class Hardware:
         """The threads that work on a batch's pieces."""
         return _pool(self.threads)
 
+    def for_user_code(self) -> "Hardware":
+        """Users' code gets whole batches and one caller at a time, as in plain PyTorch, with the cores inside."""
+        return replace(self, threads=1, operator_threads=self.threads, piece_pixels=2**40)
+
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """The results in order, with an item to a thread on a CPU."""
         if self.is_gpu or self.threads == 1:
@@ -73,7 +79,7 @@ class Hardware:
         return {
             "device": torch.cuda.get_device_name() if self.is_gpu else cpu,
             "precision": self.precision,
-            "threads": self.threads,
+            "threads": self.threads * self.operator_threads,
             "piece_pixels": self.piece_pixels,
             "torch": str(torch.__version__),
             "numba": numba.__version__,

@@ -15,9 +15,14 @@ from tuner.model.ssim import box_ssim
 _TO_XYZ = ((0.43395, 0.37622, 0.18983), (0.21267, 0.71516, 0.07217), (0.01776, 0.10948, 0.87276))
 
 
-def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
-    """β·L_rec + γ·L_ssim, which every recipe has."""
-    return beta * functional.l1_loss(output, target) + gamma * ssim_loss(output, target)
+Term = Callable[[Prediction, Tensor], Tensor]
+_CHARBONNIER_EPSILON = 1e-3
+
+
+def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """β·L_rec + γ·L_ssim, which every recipe has, and then the two terms themselves."""
+    reconstruction, structure = functional.l1_loss(output, target), ssim_loss(output, target)
+    return beta * reconstruction + gamma * structure, reconstruction, structure
 
 
 def ssim_loss(output: Tensor, target: Tensor) -> Tensor:
@@ -39,7 +44,22 @@ def colour_loss(prediction: Prediction, target: Tensor) -> Tensor:
     return ((a1 - a2) ** 2 + (b1 - b2) ** 2 - 0.9 * chroma**2 + 1e-2).sqrt().mean() / 100
 
 
-TERMS: dict[str, Callable[[Prediction, Tensor], Tensor]] = {"alpha": pyramid_loss, "colour": colour_loss}
+def charbonnier_loss(prediction: Prediction, target: Tensor) -> Tensor:
+    """L1, rounded off near 0."""
+    return ((prediction.image - target).square() + _CHARBONNIER_EPSILON**2).sqrt().mean()
+
+
+def mse_loss(prediction: Prediction, target: Tensor) -> Tensor:
+    """The error that PSNR measures."""
+    return functional.mse_loss(prediction.image, target)
+
+
+TERMS: dict[str, Term] = {
+    "alpha": pyramid_loss,
+    "colour": colour_loss,
+    "extra.charbonnier": charbonnier_loss,
+    "extra.mse": mse_loss,
+}
 """The terms that are computed only if their weight is above 0, by that weight's name in a recipe's `loss`."""
 
 

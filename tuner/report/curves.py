@@ -2,6 +2,7 @@
 
 import statistics
 
+from tuner.config.measures import MEASURES
 from tuner.report.charts import Axis, Chart
 from tuner.search import finals
 from tuner.search.state import Study, Trial
@@ -14,10 +15,10 @@ def best_trial(study: Study) -> Trial | None:
     return (finals.winner(study) if study.champions else None) or finals.leader(study)
 
 
-def _score_axis(scores: list[float]) -> Axis:
+def _score_axis(study: Study, scores: list[float]) -> Axis:
     """Cut off below, since the first epochs and the worst trials would squeeze the rest into a line."""
     floor = statistics.quantiles(scores, n=10)[0] if len(scores) > 20 else min(scores)
-    return Axis.around("validation SSIM", [floor, max(scores)])
+    return Axis.around(f"validation {MEASURES[study.problem.objective].label}", [floor, max(scores)])
 
 
 def learning_curves(study: Study) -> Chart | None:
@@ -29,7 +30,7 @@ def learning_curves(study: Study) -> Chart | None:
     if best not in trials:
         trials.append(best)
     chart = Chart(
-        Axis("epoch", 0, max(t.end for t in trials)), _score_axis([e.score for t in trials for e in t.history])
+        Axis("epoch", 0, max(t.end for t in trials)), _score_axis(study, [e.score for t in trials for e in t.history])
     )
     for trial in sorted(trials, key=lambda trial: (trial is best, trial.is_reference)):
         style = "best" if trial is best else _style(trial)
@@ -61,7 +62,7 @@ def score_against_cost(study: Study) -> Chart | None:
     unit, seconds = ("hours", 3600) if study.seconds > 7200 else ("minutes", 60)
     points = [(spent / seconds, score) for spent, score in steps]
     chart = Chart(
-        Axis(f"worker {unit}", 0, max(study.seconds, 1) / seconds), _score_axis([score for _, score in steps])
+        Axis(f"worker {unit}", 0, max(study.seconds, 1) / seconds), _score_axis(study, [score for _, score in steps])
     )
     ends = [*(x for x, _ in points[1:]), chart.x.high]
     chart.line("best", [(x, y) for (start, y), end in zip(points, ends) for x in (start, end)], "best so far")

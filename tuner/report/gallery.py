@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from tuner.config.plugins import Plugins
 from tuner.data.dataset import folder_of
 from tuner.data.images import Pixels, read_image
 from tuner.inference.model import load_model
@@ -33,9 +34,13 @@ class Example:
     pictures: list[tuple[str, str]]
 
 
-def examples(folder: SweepFolder, subset: str, scores: TestScores, place: Placer) -> list[Example]:
+def examples(folder: SweepFolder, subset: str, scores: TestScores, place: Placer, plugins: Plugins) -> list[Example]:
     """Raises `InputError` if the frames are not where the sweep left them."""
-    model, pairs, root = load_model(folder.champion(subset)), folder.read_record().pairs, folder_of(folder.data)
+    model, pairs, root = (
+        load_model(folder.champion(subset), plugins=plugins),
+        folder.read_record().pairs,
+        folder_of(folder.data),
+    )
     found: list[Example] = []
     for fault, of in scores.items():
         test = [pair for pair in pairs if (pair.fault, pair.split) == (fault, "test")]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tuner.config.measures import MEASURES
 from tuner.config.space import Dimension
 from tuner.report.charts import Axis, Chart
 from tuner.search.dimensions import contains
@@ -40,7 +41,9 @@ def influences(study: Study, search: dict[str, Dimension], best: Trial | None) -
         for t in study.having("reference", "proposal", "fork")
         if t.complete and t.position > parting
     }
-    for is_late, values, label in ((False, early, f"SSIM by epoch {first}"), (True, late, "SSIM gained in phase 2")):
+    measure = MEASURES[problem.objective].label
+    kinds = (False, early, f"{measure} by epoch {first}"), (True, late, f"{measure} gained in phase 2")
+    for is_late, values, label in kinds:
         keys = [key for key in search if (key in problem.late) == is_late]
         shares = _importances(study, keys, values)
         group = [Influence(k, shares.get(k), len(values), _scatter(k, search[k], values, label, best)) for k in keys]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from tuner.config.duration import format_duration
+from tuner.config.plugins import Plugins
 from tuner.config.yaml_text import dump_yaml
 from tuner.model.folder import SavedModel
 from tuner.report import curves, tables
@@ -39,7 +40,9 @@ class Section:
     warnings: list[str]
 
 
-def report_page(folder: SweepFolder, place: "Placer | None", *, embeds: bool, ended: SweepState | None = None) -> str:
+def report_page(
+    folder: SweepFolder, place: "Placer | None", plugins: Plugins, *, embeds: bool, ended: SweepState | None = None
+) -> str:
     """The page. Without `place` it has no frames and no file names.
 
     `ended` is the state of a sweep whose driver is just leaving, and so must not be shown as running.
@@ -66,7 +69,9 @@ def report_page(folder: SweepFolder, place: "Placer | None", *, embeds: bool, en
         manifest=folder.manifest,
         status=status_of(state, activity),
         comparison=compare(state),
-        sections=[_section(folder, study, champions.get(name), place) for name, study in state.studies.items()],
+        sections=[
+            _section(folder, study, champions.get(name), place, plugins) for name, study in state.studies.items()
+        ],
         columns=[c for c in tables.columns_of(rows) if c != "failure" and any(r.get(c) is not None for r in rows)],
         rows=rows,
         failures=failures,
@@ -77,13 +82,15 @@ def report_page(folder: SweepFolder, place: "Placer | None", *, embeds: bool, en
     )
 
 
-def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer | None") -> Section:
+def _section(
+    folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer | None", plugins: Plugins
+) -> Section:
     best = curves.best_trial(study)
     search = {key: folder.space.search[key] for key in study.problem.dimensions}
     return Section(
         name=study.name,
         champion=champion,
-        examples=_examples(folder, study, champion, place) if place else [],
+        examples=_examples(folder, study, champion, place, plugins) if place else [],
         curves=curves.learning_curves(study),
         cost=curves.score_against_cost(study),
         influences=influences(study, search, best),
@@ -91,7 +98,9 @@ def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, pla
     )
 
 
-def _examples(folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer") -> "list[Example] | str":
+def _examples(
+    folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer", plugins: Plugins
+) -> "list[Example] | str":
     number = champion and (champion.card.rerun or champion.card.trial)
     trial = next((trial for trial in study.champions if trial.number == number), None)
     if trial is None or trial.test is None:
@@ -99,6 +108,6 @@ def _examples(folder: SweepFolder, study: Study, champion: SavedModel | None, pl
     from tuner.report.gallery import examples
 
     try:
-        return examples(folder, study.name, trial.test.scores, place)
+        return examples(folder, study.name, trial.test.scores, place, plugins)
     except InputError as error:
         return str(error)

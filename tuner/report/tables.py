@@ -11,6 +11,7 @@ from tuner.sweep.folder import SweepFolder
 from tuner.sweep.journal import read_state
 from tuner.sweep.status import Activity, current_activity, trial_state
 from tuner.system.errors import InputError, unknown
+from tuner.training.epoch import Epoch
 
 Row = dict[str, Any]
 
@@ -41,7 +42,7 @@ def trial_rows(
                 "epochs": trial.epochs,
                 "position": trial.position,
                 "best_epoch": trial.best.epoch if trial.best else None,
-                "validation_ssim": trial.best.score if trial.best and not trial.failure else None,
+                **_validation(None if trial.failure else trial.best),
                 "seconds": round(trial.seconds, 2),
                 **{key: trial.params.get(key, base.get(key)) for key in keys},
                 "failure": trial.failure.reason if trial.failure else None,
@@ -51,9 +52,13 @@ def trial_rows(
     return rows
 
 
+def _validation(epoch: Epoch | None) -> Row:
+    return {"validation_ssim": epoch and epoch.ssim, "validation_psnr": epoch and epoch.validation.get("psnr")}
+
+
 def epoch_rows(study: Study, trials: Iterable[Trial]) -> list[Row]:
     """A row for each epoch of these trials."""
-    rows = []
+    rows, terms = [], dict.fromkeys(name for trial in study.trials for e in trial.history[-1:] for name in e.terms)
     for trial in trials:
         _, phase2, discriminator = (stage.start for stage in trial.timeline.stages)
         rows += [
@@ -64,8 +69,9 @@ def epoch_rows(study: Study, trials: Iterable[Trial]) -> list[Row]:
                 "phase": 1 + (epoch.epoch > phase2),
                 "discriminator": trial.timeline.has_adversary and epoch.epoch > discriminator,
                 "inherited": epoch.epoch <= trial.shared,
-                "validation_ssim": epoch.score,
+                **_validation(epoch),
                 "loss": epoch.loss,
+                **{f"term.{name}": epoch.terms.get(name) for name in terms},
                 "seconds": round(epoch.seconds, 3),
             }
             for epoch in trial.history
@@ -101,7 +107,7 @@ def sorted_rows(rows: list[Row], order: str) -> list[Row]:
     column = order.removeprefix("-")
     if rows and column not in columns_of(rows):
         raise InputError(f"--sort: {unknown('column', column, columns_of(rows))}")
-    descending = (column == "validation_ssim") != order.startswith("-")
+    descending = column.startswith("validation_") != order.startswith("-")
     known = sorted(
         (row for row in rows if row.get(column) is not None), key=lambda row: row[column], reverse=descending
     )

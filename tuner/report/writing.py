@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from tuner.config.plugins import Plugins
 from tuner.report.page import report_page
 from tuner.search.state import SweepState
 from tuner.sweep.folder import SweepFolder
@@ -20,7 +21,7 @@ _PICTURE = re.compile(r"(over|under|combined)-\d-(input|output|target)\.png")
 
 
 def write_report(
-    folder: SweepFolder, path: Path, *, images: bool | None = None, ended: SweepState | None = None
+    folder: SweepFolder, path: Path, plugins: Plugins, *, images: bool | None = None, ended: SweepState | None = None
 ) -> None:
     """With `images` the page embeds test frames, and with False it has none. By default it links to private files.
 
@@ -31,7 +32,7 @@ def write_report(
     if images is None and path.exists() and not path.is_file():  # Nothing can lie beside a pipe.
         images = False
     place = {True: _embedded, False: None, None: partial(_linked, beside, written)}[images]
-    page = report_page(folder, place, embeds=bool(images), ended=ended)
+    page = report_page(folder, place, plugins, embeds=bool(images), ended=ended)
     write_output(path, page.encode(errors="replace"), is_report=True)
     with suppress(OSError):
         for stale in set(beside.iterdir()) - written:
@@ -40,11 +41,11 @@ def write_report(
         beside.rmdir()
 
 
-def refresh_report(folder: SweepFolder, ended: SweepState) -> None:
+def refresh_report(folder: SweepFolder, ended: SweepState, plugins: Plugins) -> None:
     """Write the sweep's own report. One that a user has made free of frames stays so."""
     page = folder.report.read_bytes() if folder.report.is_file() else b""
     has_no_frames = b'id="verdict"' in page and b'id="frames"' not in page
-    write_report(folder, folder.report, images=False if has_no_frames else None, ended=ended)
+    write_report(folder, folder.report, plugins, images=False if has_no_frames else None, ended=ended)
 
 
 def _embedded(name: str, pixels: "Pixels") -> str:

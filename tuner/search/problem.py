@@ -68,6 +68,8 @@ class Problem:
     finalists: int = 1
     final_seeds: int = 0
     seed: int = 0
+    objective: str = "ssim"
+    """The name of the measure that scores are in."""
     scoring_seconds: float = 0
     """A guess at the cost of scoring one model on the test split."""
 

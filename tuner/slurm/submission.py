@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tuner.config.plugins import Plugin
 from tuner.sweep import creation
 from tuner.sweep.folder import RESERVED
 from tuner.system.errors import InputError
-from tuner.system.files import SLURM_FOLDER, write_file
+from tuner.system.files import SLURM_FOLDER, remove, write_file
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Submitted:
     log: Path
 
 
-def submit(script: str, folder: Path, *, reserve: bool) -> Submitted:
+def submit(script: str, folder: Path, plugin_copies: dict[Path, Plugin], *, reserve: bool) -> Submitted:
     """Write and submit a script. `reserve` marks the folder for a new sweep. A refused job leaves nothing behind."""
     if not shutil.which("sbatch"):
         raise InputError("sbatch was not found. Run this on a login node, or add --dry-run to see the script.")
@@ -33,11 +34,13 @@ def submit(script: str, folder: Path, *, reserve: bool) -> Submitted:
     places = (folder / SLURM_FOLDER / f"job-{number}.sh" for number in itertools.count(1))
     path = next(place for place in places if not place.exists())
     write_file(path, script)
+    new_copies = [plugin.copied_to(place).root for place, plugin in plugin_copies.items() if not place.exists()]
     # sbatch hands its environment to the job, whose own token must be the only one.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH_")}
     result = subprocess.run(["sbatch", "--parsable", path.absolute()], capture_output=True, text=True, env=environment)
     if result.returncode:
-        path.unlink()
+        for written in (path, *new_copies):
+            remove(written)
         if is_new:
             (folder / RESERVED).unlink(missing_ok=True)
             with suppress(OSError):

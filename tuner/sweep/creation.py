@@ -9,11 +9,14 @@ from pathlib import Path
 
 from tuner import __version__
 from tuner.config.effects import idle_dimensions
+from tuner.config.plugins import Plugins
 from tuner.config.schema import Subset
 from tuner.config.space import Space
 from tuner.data.dataset import RULES, Dataset, load_dataset
 from tuner.data.pair import SPLITS
 from tuner.data.record import Record
+from tuner.data.seen import for_fine_tuning
+from tuner.model.start import keep_copy, seen_by_start
 from tuner.search.events import Limits
 from tuner.sweep.folder import MANIFEST, RESERVED, DataRecord, Manifest, SweepFolder
 from tuner.system.errors import InputError
@@ -21,7 +24,7 @@ from tuner.system.files import SLURM_FOLDER, require_unused, write_file
 from tuner.system.formats import FORMAT
 from tuner.system.shell import command
 
-OWN_NAMES = (SLURM_FOLDER, "logs", "data", "pairs.json")
+OWN_NAMES = (SLURM_FOLDER, "logs", "data", "pairs.json", "starts")
 """What a launcher, the demo or a start that was cut short may have put into a folder that has no sweep yet."""
 
 
@@ -59,7 +62,13 @@ def limits_for(space: Space, recorded: Limits, asked: Limits) -> Limits:
 
 
 def plan_sweep(
-    space: Space, data: Path, out: Path, subsets: Sequence[Subset] | None, asked: Limits, on_note: Callable[[str], None]
+    space: Space,
+    data: Path,
+    out: Path,
+    subsets: Sequence[Subset] | None,
+    asked: Limits,
+    plugins: Plugins,
+    on_note: Callable[[str], None],
 ) -> tuple[SweepFolder, Dataset]:
     """Check everything that can be checked, and write nothing."""
     require_no_sweep(out)
@@ -67,12 +76,18 @@ def plan_sweep(
     dataset = load_dataset(data)
     space = _with_subsets(space, dataset, subsets)
     _check_effects(space, on_note)
+    dataset = for_fine_tuning(dataset, seen_by_starts(space))
     for note in dataset.notes:
         on_note(note)
     if subsets is None and len(dataset.faults) == 1:
         on_note(f"Only the {dataset.faults[0]} study runs: the data has no pairs with the other fault.")
     space = space.model_copy(update={"trials": limits.trials, "budget": limits.seconds})
-    return _planned_folder(out, space, dataset, data), dataset
+    return _planned_folder(out, space, dataset, data, plugins), dataset
+
+
+def seen_by_starts(space: Space, copies: Path | None = None) -> list[str]:
+    """The frames that any of the space's starting models has seen."""
+    return [line for recipe in space.distinct_recipes() for line in seen_by_start(recipe.model, copies)]
 
 
 def _with_subsets(space: Space, dataset: Dataset, subsets: Sequence[Subset] | None) -> Space:
@@ -93,7 +108,7 @@ def _check_effects(space: Space, on_note: Callable[[str], None]) -> None:
             on_note(f"The {subset} study does not search {key}, because {cause}.")
 
 
-def _planned_folder(out: Path, space: Space, dataset: Dataset, data: Path) -> SweepFolder:
+def _planned_folder(out: Path, space: Space, dataset: Dataset, data: Path, plugins: Plugins) -> SweepFolder:
     """The sweep as it would begin. Nothing is written."""
     sizes: dict[str, dict[str, float]] = {}
     for fault in dataset.faults:
@@ -113,12 +128,15 @@ def _planned_folder(out: Path, space: Space, dataset: Dataset, data: Path) -> Sw
             rules=RULES,
         ),
         space=space,
+        plugins=plugins.sources({name for recipe in space.distinct_recipes() for name in recipe.user_names}),
     )
     return SweepFolder(out.absolute(), manifest)
 
 
 def write_folder(folder: SweepFolder, dataset: Dataset) -> None:
     """The manifest comes last: it is what makes the folder a sweep."""
+    for recipe in folder.space.distinct_recipes():
+        keep_copy(recipe.model, folder.starts)
     write_file(folder.pairs, Record(dataset.pairs, dataset.files).to_json())
     folder.write_manifest()
     (folder.path / RESERVED).unlink(missing_ok=True)

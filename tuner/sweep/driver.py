@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tuner.config.recipe import Recipe
@@ -19,6 +20,7 @@ from tuner.sweep.promotion import promote
 from tuner.sweep.retention import Retention
 from tuner.system.errors import DamagedError, RunError, counted
 from tuner.system.files import remove_partial_files
+from tuner.training import tensorboard
 from tuner.training.epoch import Epoch
 
 FAILURES_TO_HALT = 5
@@ -46,6 +48,7 @@ class Driver:
         self._folder, self._ledger, self._record = folder, ledger, folder.read_record()
         self._failures: dict[str, list[Trial]] = defaultdict(list)
         self._promoted: dict[str, object] = {}
+        self._event_logs: dict[Trial, tensorboard.EventLog] = {}
         self._worth_asking = True
         self._next_tidy = 0.0
         self.clean_up()
@@ -83,6 +86,7 @@ class Driver:
         self._worth_asking = True
         if isinstance(event, Trained):
             self._retention.note(event.epoch)
+            self._log_events(task, event.epoch)
         elif (trial := self.trial_of(task)).failure:
             log.warning("%s trial %d failed: %s", task.job.study, trial.number, trial.failure.reason)
             self._halt_if_hopeless(trial, trial.failure.reason)
@@ -90,6 +94,7 @@ class Driver:
     def release(self, task: Task) -> None:
         """The task has ended, in whatever way."""
         self._ledger.release(task.job)
+        self._close_event_log(self.trial_of(task))
         self._worth_asking = True
 
     def halt(self, reason: str) -> None:
@@ -121,11 +126,25 @@ class Driver:
 
     def clean_up(self) -> None:
         """With no worker alive, also remove the files that the journal never came to name."""
+        for trial in list(self._event_logs):
+            self._close_event_log(trial)
         champions = [self._folder.champion(name) for name in self.state.studies]
         for folder in (champions[0].parent, *champions):
             remove_partial_files(folder)
         self._retention = Retention(self._folder.checkpoints, self._folder.space.checkpoint_cap_gb * 1e9, self.state)
         self.tidy()
+
+    def _log_events(self, task: Task, epoch: Epoch) -> None:
+        trial = self.trial_of(task)
+        if trial not in self._event_logs:
+            run = self._folder.path / tensorboard.FOLDER / task.job.study / f"trial-{trial.number}-{trial.birth.role}"
+            self._event_logs[trial] = tensorboard.EventLog(run)
+        for each in trial.history if trial.epochs == 1 else [epoch]:  # A fork's curve begins with what it inherited.
+            self._event_logs[trial].write(each)
+
+    def _close_event_log(self, trial: Trial) -> None:
+        with suppress(KeyError, OSError):
+            self._event_logs.pop(trial).close()
 
     def _halt_if_hopeless(self, trial: Trial, reason: str) -> None:
         """Stop when several trials have failed alike, at a point that no other trial has got past."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tuner.config.plugins import Plugins
 from tuner.config.recipe import Recipe
 from tuner.config.space import Dimension
 from tuner.data.dataset import Dataset
@@ -53,8 +54,8 @@ class Forecast:
 class _Clock:
     """The seconds of any trial's epoch. Each kind of training is timed once."""
 
-    def __init__(self, folder: SweepFolder, dataset: Dataset, hardware: Hardware) -> None:
-        self._folder, self._dataset, self._trainer = folder, dataset, Trainer(dataset, hardware)
+    def __init__(self, folder: SweepFolder, dataset: Dataset, hardware: Hardware, plugins: Plugins) -> None:
+        self._folder, self._dataset, self._trainer = folder, dataset, Trainer(dataset, hardware, plugins=plugins)
         self._recipes: dict[Trial, Recipe] = {}
         self._speeds: dict[object, Speeds] = {}
 
@@ -77,12 +78,12 @@ def _made_up_score(subset: str, trial: Trial, epoch: int) -> float:
     return 1 - (1 + luck) / (2 + epoch)
 
 
-def forecast(folder: SweepFolder, dataset: Dataset, workers: int, threads: int) -> Forecast:
+def forecast(folder: SweepFolder, dataset: Dataset, plugins: Plugins, workers: int, threads: int) -> Forecast:
     """Simulate the planned sweep on this many workers, each with this many threads."""
     space, hardware = folder.space, Hardware.detect(threads)
     ledger = in_memory(problems_of(space, folder.manifest.data.sizes), Limits(space.trials, space.budget))
     now, deadline, cut_short = 0.0, None, False
-    for moment in simulate(ledger, workers, _made_up_score, _Clock(folder, dataset, hardware)):
+    for moment in simulate(ledger, workers, _made_up_score, _Clock(folder, dataset, hardware, plugins)):
         now, deadline = moment.time, deadline or time.monotonic() + _LONGEST_SIMULATION
         if cut_short := time.monotonic() > deadline:
             break

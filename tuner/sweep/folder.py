@@ -4,12 +4,12 @@ import itertools
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from pydantic import SkipValidation
+from pydantic import Field
 
 from tuner.config.recipe import Recipe, Settings
-from tuner.config.schema import Schema, Subset
+from tuner.config.schema import FileText, Schema, Subset
 from tuner.config.space import Space
 from tuner.config.yaml_text import dump_yaml, parse_yaml, read_yaml, values_digest
 from tuner.data.pair import fingerprint
@@ -32,10 +32,6 @@ def is_waiting(path: Path) -> bool:
     return (path / RESERVED).exists() and not (path / MANIFEST).exists()
 
 
-FileText = Annotated[str, SkipValidation]
-"""It may hold a file name that is not UTF-8, which pydantic would refuse."""
-
-
 class DataRecord(Schema):
     """What a sweep knows of its data, apart from the pairs."""
 
@@ -56,6 +52,8 @@ class Manifest(Schema):
     versions: dict[str, str]
     data: DataRecord
     space: Space
+    plugins: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For each name that a plug-in defines, that plug-in's file and checksum."""
     checksum: str | None = None
 
 
@@ -63,7 +61,7 @@ def _checksum(content: dict[str, Any]) -> str:
     """It leaves out what changes no result, and so may be edited: the data's place and the cap on checkpoints."""
     data = {key: value for key, value in content["data"].items() if key not in ("path", "notes")}
     space = {key: value for key, value in content["space"].items() if key != "checkpoint_cap_gb"}
-    return values_digest([data, space])
+    return values_digest([data, space, content.get("plugins")])
 
 
 def _restoring(path: Path) -> str:
@@ -170,6 +168,11 @@ class SweepFolder:
     def replaced(self) -> Path:
         """Where former champions and journals are kept."""
         return self.path / "replaced"
+
+    @property
+    def starts(self) -> Path:
+        """Where it keeps copies of the weights that its recipes start from."""
+        return self.path / "starts"
 
     def unused_place_aside(self, name: str) -> Path:
         """A new place in `replaced`."""

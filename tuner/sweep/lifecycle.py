@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuner.config.duration import format_duration
+from tuner.config.plugins import Plugins
 from tuner.data.dataset import Dataset
 from tuner.search.events import Limited, Limits, Revived
 from tuner.search.state import SweepState
@@ -30,6 +31,7 @@ class Run:
 
     workers: Workers
     limits: Limits
+    plugins: Plugins
     stop: Stop
     on_note: Callable[[str], None]
     on_status: Callable[[Status], None]
@@ -57,6 +59,7 @@ def resume_sweep(path: Path, data: Path | None, run: Run, *, accept_older_journa
     with Lease(folder.path) as lease:
         journal, state = readable_part(folder) if accept_older_journal else (None, read_state(folder))
         _checked_limits(folder, state, run.limits)
+        recovery.require_own_plugins(folder, run.plugins)
         folder, dataset = recovery.with_own_data(folder, data)
         if journal is not None:
             recovery.go_back_to(journal, state, folder, run.on_note)
@@ -95,7 +98,8 @@ def _drive(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> Non
 
 
 def _drive_with_workers(folder: SweepFolder, dataset: Dataset, lease: Lease, run: Run) -> SweepState:
-    setup = Setup(folder.path, dataset.source, dataset.folder / dataset.pairs[0].input)
+    plugins = tuple(run.plugins.located) if folder.manifest.plugins else ()
+    setup = Setup(folder.path, dataset.source, dataset.folder / dataset.pairs[0].input, plugins)
     with ExitStack() as session:
         session.enter_context(run.workers.session(setup))
         creation.write_folder(folder, dataset)

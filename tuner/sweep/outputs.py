@@ -41,6 +41,11 @@ def _owner(path: Path, is_report: bool) -> str | None:
             inside = path.relative_to(folder)
             is_kept = inside.parts[0] in ("champions", "replaced") and path.name in (*MODEL_FILES, JOURNAL)
             is_job = inside.parts[0] == SLURM_FOLDER and path.exists()
-            if is_kept or is_job or str(inside) in _SWEEP_FILES - ({REPORT} if is_report else set()):
+            if (
+                is_kept
+                or is_job
+                or inside.parts[0] == "starts"
+                or str(inside) in _SWEEP_FILES - ({REPORT} if is_report else set())
+            ):
                 return f"the sweep in {folder}"
     return "a data set" if is_data_file(path) else None

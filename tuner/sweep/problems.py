@@ -7,7 +7,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from tuner.config import timeline
 from tuner.config.effects import idle_dimensions
-from tuner.config.recipe import Recipe, value_types
+from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
 from tuner.config.space import Dimension, Rungs, Space, StudySpace
 from tuner.data.pair import faults_of
@@ -28,12 +28,12 @@ def _problem(space: Space, subset: Subset, study: StudySpace, sizes: Mapping[str
     pairs, test = (sum(sizes[fault][key] for fault in faults_of(subset)) for key in ("train", "test_megapixels"))
     idle = idle_dimensions(space.search, base)
     search = {key: dimension for key, dimension in space.search.items() if key not in idle}
-    reference = {key: settings[key] for key in search} | {"early_stopping": None}
+    reference = {key: settings.get(key) for key in search} | {"early_stopping": None}
     can_be_adversarial = space.search and base.phase2.epochs and (base.adversarial or "loss.delta" in space.search)
     return Problem(
         timeline=partial(_timeline, base, int(pairs)),
         reference=next(iter(study.fixed.values()), reference),
-        dimensions={key: _distribution(key, dimension) for key, dimension in search.items()},
+        dimensions={key: _distribution(key, dimension, base) for key, dimension in search.items()},
         rungs=() if study.fixed else _rungs(space.rungs, base),
         late=frozenset(key for key in search if timeline.first_effect(key) > timeline.Onset.PHASE1),
         fixed=study.fixed,
@@ -41,6 +41,7 @@ def _problem(space: Space, subset: Subset, study: StudySpace, sizes: Mapping[str
         finalists=space.finals.candidates if space.finals else 1,
         final_seeds=space.finals.seeds if space.finals else 0,
         seed=base.seed,
+        objective=base.objective,
         scoring_seconds=test * _SCORING_SECONDS_PER_MEGAPIXEL,
     )
 
@@ -60,9 +61,9 @@ def _rungs(rungs: Rungs | None, base: Recipe) -> tuple[int, ...]:
     return tuple(sorted({*inside, first, first + second}))
 
 
-def _distribution(setting: str, dimension: Dimension) -> BaseDistribution:
+def _distribution(setting: str, dimension: Dimension, base: Recipe) -> BaseDistribution:
     if dimension.choices:
         return CategoricalDistribution(list(dict.fromkeys(dimension.choices)))
-    if int in value_types(setting):
+    if dimension.is_whole(setting, base):
         return IntDistribution(int(dimension.low), int(dimension.high), dimension.log, int(dimension.step or 1))
     return FloatDistribution(dimension.low, dimension.high, dimension.log, dimension.step)

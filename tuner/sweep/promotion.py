@@ -9,6 +9,7 @@ from tuner.config.schema import Subset
 from tuner.data.pair import FAULTS, seen_in_training
 from tuner.data.record import Record
 from tuner.model.folder import MODEL_FILES, SCORES, WEIGHTS, Card, SavedModel, model_notes, read_card, write_model
+from tuner.model.start import seen_by_start
 from tuner.search import finals
 from tuner.search.state import Study, SweepState
 from tuner.sweep.folder import SweepFolder
@@ -32,7 +33,10 @@ def promote(folder: SweepFolder, record: Record, state: SweepState, study: Study
     groups = {str(fault): [pair.family for pair in test_pairs if pair.fault == fault] for fault in FAULTS}
     card = Card(
         subset=cast(Subset, study.name),
-        validation_ssim=trial.best.score,
+        validation_ssim=trial.best.ssim,
+        validation_psnr=trial.best.validation.get("psnr"),
+        objective=recipe.objective,
+        plugins={name: folder.manifest.plugins[name] for name in recipe.user_names},
         best_epoch=trial.best.epoch,
         hardware=trial.hardware,
         data_fingerprint=folder.manifest.data.fingerprint,
@@ -50,7 +54,8 @@ def promote(folder: SweepFolder, record: Record, state: SweepState, study: Study
     if digest(weights) != card.weights_digest:
         weights = read_sealed(folder.checkpoints / trial.best.weights)
         _make_way(folder, study.name)
-    write_model(target, card, recipe, weights, scores, seen_in_training(record.pairs, study.name))
+    seen = [*seen_in_training(record.pairs, study.name), *seen_by_start(recipe.model, folder.starts)]
+    write_model(target, card, recipe, weights, scores, seen)
 
 
 def _make_way(folder: SweepFolder, subset: str) -> None:

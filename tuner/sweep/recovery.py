@@ -5,16 +5,27 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from tuner.config.plugins import Plugins
 from tuner.data.dataset import RULES, Dataset, load_dataset
 from tuner.data.record import describe_changes, not_the_same, with_recorded_splits
+from tuner.data.seen import for_fine_tuning
 from tuner.search.state import SweepState
-from tuner.sweep.creation import recorded_place
+from tuner.sweep.creation import recorded_place, seen_by_starts
 from tuner.sweep.folder import SweepFolder
 from tuner.sweep.integrity import accounts_for, read_evidence
 from tuner.sweep.promotion import set_aside
-from tuner.system.errors import InputError
+from tuner.system.errors import InputError, listing
 from tuner.system.files import write_file
 from tuner.system.formats import FORMAT
+
+
+def require_own_plugins(folder: SweepFolder, plugins: Plugins) -> None:
+    """Refuse to go on without the very code that the sweep began with."""
+    if changed := plugins.changed_since(folder.manifest.plugins):
+        raise InputError(
+            f"The plug-in {listing(changed)}, or a module that it imports, has changed since this sweep began, so new "
+            "trials could not be compared with the old ones. Restore it, or start a new sweep."
+        )
 
 
 def with_own_data(folder: SweepFolder, data: Path | None) -> tuple[SweepFolder, Dataset]:
@@ -33,7 +44,7 @@ def _own_data(folder: SweepFolder, data: Path) -> Dataset:
         record = folder.read_record()
     if record and rules != RULES:
         return with_recorded_splits(data, record, rules)
-    dataset = replace(load_dataset(data), rules=rules)
+    dataset = for_fine_tuning(replace(load_dataset(data), rules=rules), seen_by_starts(folder.space, folder.starts))
     is_same = dataset.fingerprint == folder.manifest.data.fingerprint
     if record is None:
         if is_same:

@@ -30,6 +30,10 @@ class StudyStatus:
     leader: int | None
     leader_ssim: float | None
     reference_ssim: float | None
+    objective: str
+    """The measure by which trials are ranked, and in which the two scores below are."""
+    leader_score: float | None
+    reference_score: float | None
 
 
 @dataclass(frozen=True)
@@ -110,8 +114,11 @@ def _study_status(state: SweepState, study: Study, activity: Activity | None) ->
         epochs=study.epochs,
         trials={name: counts[name] for name in TRIAL_STATES},
         leader=leader.number if leader else None,
-        leader_ssim=leader.score if leader else None,
-        reference_ssim=reference.score if reference and reference.best else None,
+        leader_ssim=leader.best.ssim if leader and leader.best else None,
+        reference_ssim=reference.best.ssim if reference and reference.best else None,
+        objective=study.problem.objective,
+        leader_score=leader.score if leader else None,
+        reference_score=reference.score if reference and reference.best else None,
     )
 
 

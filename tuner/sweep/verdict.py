@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from tuner.config.measures import MEASURES
 from tuner.search import finals
 from tuner.search.state import Study, Trial
 from tuner.sweep.intervals import Interval, over_seeds, over_seeds_and_groups
@@ -76,14 +77,26 @@ def _compared(study: Study, groups: Groups) -> Verdict:
         text = f"Unconfirmed: the champion differs from the reference by {gain}, but with {cause}."
         return Verdict("unconfirmed", text, seeds=seeds, groups=units)
 
-    outcome: Outcome = "better" if ssim.low > 0 else "worse" if ssim.high < 0 else "no detectable difference"
+    deciding = {"ssim": ssim, "psnr": psnr}[study.problem.objective]
+    outcome = _outcome(deciding)
     relation = "from" if outcome == "no detectable difference" else "than"
-    spread = f"{100 * confidence:.4g}% interval {ssim.low:+.4f} to {ssim.high:+.4f} SSIM"
+    spread = f"{100 * confidence:.4g}% interval {_ends(study, deciding)} {MEASURES[study.problem.objective].label}"
     widened = f", at that level because {challengers} finalists could have won" if challengers > 1 else ""
     text = f"{outcome.capitalize()} {relation} the reference: {gain} ({spread}{widened}; {seeds} seeds, {sample})."
     if outcome == "no detectable difference" and units < _FEW_GROUPS:
         text += f" {sample} are too few to show a small gain."
     return Verdict(outcome, text, seeds=seeds, groups=units, confidence=confidence, ssim=ssim, psnr=psnr)
+
+
+def _outcome(gain: Interval) -> Outcome:
+    if gain.low > 0:
+        return "better"
+    return "worse" if gain.high < 0 else "no detectable difference"
+
+
+def _ends(study: Study, gain: Interval) -> str:
+    digits = MEASURES[study.problem.objective].digits
+    return f"{gain.low:+.{digits}f} to {gain.high:+.{digits}f}"
 
 
 def _gains(ours: list[Trial], theirs: list[Trial], measure: str) -> dict[str, NDArray[np.float64]]:
@@ -111,8 +124,10 @@ def _discriminator(study: Study) -> str | None:
         return "Whether the discriminator helps is not known, since it was not compared on fresh seeds."
     if not all(ours.complete and control.complete for ours, control in runs):
         return "Whether the discriminator helps is not known, since a fresh seed failed."
+    measure = MEASURES[study.problem.objective]
     gain = over_seeds([ours.score - control.score for ours, control in runs], CONFIDENCE)
     return (
-        f"The discriminator changed validation SSIM by {gain.mean:+.4f} in trial {pair[0].number} "
-        f"({CONFIDENCE:.0%} interval {gain.low:+.4f} to {gain.high:+.4f}, {len(runs)} fresh seeds with and without it)."
+        f"The discriminator changed validation {measure.label} by {gain.mean:+.{measure.digits}f} "
+        f"in trial {pair[0].number} "
+        f"({CONFIDENCE:.0%} interval {_ends(study, gain)}, {len(runs)} fresh seeds with and without it)."
     )

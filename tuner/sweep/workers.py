@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from tuner.config.plugins import Plugin
 from tuner.sweep.driver import Driver
 from tuner.sweep.status import Activity
 
@@ -19,6 +20,8 @@ class Setup:
     """The folder or the manifest."""
     a_frame: Path
     """Any file of the data, by which a node shows that it can read them."""
+    plugins: tuple[Plugin, ...]
+    """With their content, so that every worker runs the same code."""
 
 
 class Workers(Protocol):

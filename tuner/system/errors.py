@@ -34,8 +34,9 @@ def counted(count: int, noun: str) -> str:
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """A sentence on a name that is not valid, with the nearest that is."""
     names = list(valid)
-    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
-    advice = f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(names)}."
+    by_lower_case = {each.lower(): each for each in names}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
+    advice = f"Did you mean {by_lower_case[nearest[0]]}?" if nearest else f"Choose from {', '.join(names)}."
     return f"unknown {what} {name!r}. {advice}"
 
 

@@ -9,7 +9,8 @@ FORMAT = 3
 """What an earlier format lacks has a default that stands for how it was written.
 
 Format 2 added a recipe's `optimiser` and `phaseN.patches`. Format 3 added the checksums of `sweep.yaml` and of a
-model's files, the version of the data's rules, each pair's look, and the events `Retried` and `Upgraded`.
+model's files, the version of the data's rules, each pair's look, the events `Retried` and `Upgraded`,
+plug-ins with the settings that go with them, and each epoch's validation measures and loss terms.
 """
 
 

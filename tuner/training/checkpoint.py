@@ -44,7 +44,15 @@ def saved_epochs(
                 weights = _write(folder, f"{stem}-weights", state.best_weights)
             checkpoint = None if state.progress.finished(recipe) else _write(folder, f"{stem}-state", _packed(state))
             yield Epoch(
-                trained.epoch, state.progress.position, trained.score, trained.loss, seconds, checkpoint, weights
+                epoch=trained.epoch,
+                position=state.progress.position,
+                score=trained.score,
+                loss=trained.loss,
+                seconds=seconds,
+                checkpoint=checkpoint,
+                weights=weights,
+                validation=trained.validation,
+                terms={name: float(f"{value:.6g}") for name, value in trained.terms.items()},
             )
     finally:
         trainer.cancel.set()

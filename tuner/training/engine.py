@@ -10,19 +10,23 @@ from dataclasses import replace
 from functools import cache, partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from tuner.config.recipe import Loss, Network, Recipe
+from tuner.config.plugins import NO_PLUGINS, Plugins
+from tuner.config.recipe import Loss, Recipe
+from tuner.model import losses
 from tuner.model.discriminator import Discriminator
 from tuner.model.fast.swap import accelerated
 from tuner.model.hardware import Hardware
-from tuner.model.networks import build_generator, initial_generator
+from tuner.model.networks import build_generator
 from tuner.model.torch_internals import allow_recompiling
+from tuner.model.user_terms import user_term
+from tuner.training.first_weights import initial_discriminator_weights
 from tuner.training.graphs import Graphs
 from tuner.training.layout import Tensors
 from tuner.training.learner import Learner
-from tuner.training.randomness import Purpose, keyed
-from tuner.training.step import Step, Terms, paired_loss
+from tuner.training.randomness import Purpose, seeded_globally
+from tuner.training.step import Losses, Step, Terms, paired_loss
 
 STEPS_BEFORE_COMPILING = 20_000
 """Compiling a kind of step for a GPU takes a minute or more, and saves milliseconds, so few steps do not repay it."""
@@ -32,42 +36,46 @@ def _steps_before_compiling() -> float:
     return {"0": math.inf, "1": 0}.get(os.environ.get("TUNER_COMPILE", ""), STEPS_BEFORE_COMPILING)
 
 
-def _seeded_weights(build: Callable[[], nn.Module], seed: int, purpose: Purpose) -> Tensors:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(keyed(seed, 0, 0, purpose).integers(2**63)))
-        return build().state_dict()
-
-
-def initial_weights(recipe: Recipe) -> Tensors:
-    """The generator's first weights, which the seed decides."""
-    return _seeded_weights(lambda: initial_generator(recipe.model), recipe.seed, Purpose.GENERATOR)
+def engine_key(recipe: Recipe) -> Hashable:
+    """Equal for recipes that one engine can train."""
+    return recipe.model.architecture, *recipe.user_names
 
 
 class Engine:
-    """Trains one kind of generator, for any recipe."""
+    """Trains one kind of generator, for any recipe with the same `engine_key`."""
 
-    def __init__(self, network: Network, hardware: Hardware, on_note: Callable[[str], None] = warnings.warn) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        hardware: Hardware,
+        on_note: Callable[[str], None] = warnings.warn,
+        plugins: Plugins = NO_PLUGINS,
+    ) -> None:
         """`on_note` hears of a speed-up that had to be given up."""
         self._on_note = cache(on_note)
-        self.generator = accelerated(build_generator(network), hardware)
-        discriminator = accelerated(Discriminator(), hardware)
-        self._generator_learner, self._discriminator_learner = (
-            Learner(self.generator, hardware),
-            Learner(discriminator, hardware),
-        )
+        self.runs_user_code = bool(recipe.user_names)
+        if self.runs_user_code:
+            hardware = hardware.for_user_code()
+        own_terms = [name for name in recipe.user_names if name in recipe.loss.extra]
+        with seeded_globally(0, 0, 0, Purpose.GENERATOR):
+            self.generator = accelerated(build_generator(recipe.model, plugins), hardware)
+            table = losses.TERMS | {f"extra.{name}": user_term(name, plugins, hardware.device) for name in own_terms}
+            discriminator = accelerated(Discriminator(), hardware)
+        # Channels-last weights would make a user's layers return such tensors, on which `view` fails.
+        self._generator_learner = Learner(self.generator.owner_of_weights(), hardware, recipe.model.is_builtin)
+        self._discriminator_learner = Learner(discriminator, hardware)
         self._average = torch.zeros_like(self._generator_learner.weights)
-        self.graphs = Graphs(self._do_without) if hardware.is_gpu else None
-        loss_sum = self._average.new_zeros(())
         self._step = Step(
-            self.generator, discriminator, self._generator_learner, self._discriminator_learner, loss_sum, {}, hardware
+            self.generator, discriminator, self._generator_learner, self._discriminator_learner, hardware, table
         )
+        self.graphs = self._new_graphs()
         self._full_piece_pixels = hardware.piece_pixels
         self._piece_pixels: dict[Hashable, int] = {}
         """For each kind of work that has run out of memory."""
         self._shape: Hashable = None
         self._steps: Counter[Hashable] = Counter()
         self._steps_before_compiling = _steps_before_compiling()
-        self._compiled: Callable[..., tuple[Tensor, Tensor]] | None = None
+        self._compiled: Callable[..., tuple[Losses, Tensor]] | None = None
 
     @property
     def hardware(self) -> Hardware:
@@ -80,31 +88,41 @@ class Engine:
         pixels = self._piece_pixels.get(shape, self._full_piece_pixels)
         self._step.hardware = replace(self.hardware, piece_pixels=pixels)
 
-    def halve_pieces(self, least: int) -> bool:
-        """Use less memory for the current kind of work. False if a piece would fall below `least` pixels."""
-        self.graphs = Graphs(self._do_without) if self.hardware.is_gpu else None
+    def halve_pieces(self, patch_pixels: int, batch_size: int) -> bool:
+        """Use less memory for the current kind of work. False if its batch cannot be cut any smaller."""
+        self.graphs = self._new_graphs()
         torch.cuda.empty_cache()
-        if self.hardware.piece_pixels < 2 * least:
+        pixels = self.hardware.piece_pixels
+        if self.runs_user_code:
+            pixels = min(pixels, patch_pixels * batch_size)
+        has_batch_norm = any("BatchNorm" in type(layer).__name__ for layer in self.generator.modules())
+        if pixels < 2 * patch_pixels or has_batch_norm:
             return False
-        self._piece_pixels[self._shape] = self.hardware.piece_pixels // 2
+        self._piece_pixels[self._shape] = pixels // 2
         self.use_shape(self._shape)
         return True
 
-    def start_phase(self, recipe: Recipe, weights: Tensors | None) -> None:
-        """Begin from `weights`, or from the seed's initial ones, with a fresh optimiser."""
+    def _new_graphs(self) -> Graphs | None:
+        """A graph would silently freeze whatever a user's code decides in Python, such as which layer to skip."""
+        return Graphs(self._do_without) if self.hardware.is_gpu and not self.runs_user_code else None
+
+    def start_phase(self, recipe: Recipe, weights: Tensors) -> None:
+        """Begin from `weights`, with a fresh optimiser."""
         self._generator_learner.use(recipe.optimiser)
-        self._generator_learner.restart(weights or initial_weights(recipe))
+        self._generator_learner.restart(weights)
         self._average.copy_(self._generator_learner.weights)
 
     def start_discriminator(self, seed: int) -> None:
         """Begin from the seed's first weights, with a fresh optimiser."""
-        self._discriminator_learner.restart(_seeded_weights(Discriminator, seed, Purpose.DISCRIMINATOR))
+        self._discriminator_learner.restart(initial_discriminator_weights(seed))
 
     def start_epoch(self, loss: Loss) -> None:
         """Take on the weights of the loss, and go back to the trained weights if the average was scored."""
         for name, weight in loss.weights().items():
             self._step.weights.setdefault(name, self._average.new_zeros(())).fill_(weight)
-        self._step.loss_sum.zero_()
+        for name in ("total", "discriminator", *self._step.weights):
+            self._step.sums.setdefault(name, self._average.new_zeros(())).zero_()
+        self.generator.train()
         for learner in (self._generator_learner, self._discriminator_learner):
             learner.compute_with(learner.weights)
 
@@ -121,7 +139,7 @@ class Engine:
         kind = terms, self._generator_learner.rule, compiles
         self.graphs.run(kind, batch, partial(self._rehearse, terms), partial(self._learn, terms))
 
-    def _compiled_loss(self) -> Callable[..., tuple[Tensor, Tensor]]:
+    def _compiled_loss(self) -> Callable[..., tuple[Losses, Tensor]]:
         if self._compiled is None:
             allow_recompiling(256)
             self._compiled = torch.compile(paired_loss, dynamic=False, fullgraph=True)
@@ -147,7 +165,7 @@ class Engine:
 
     @contextmanager
     def _undone(self) -> Iterator[None]:
-        state = [self._step.loss_sum, *(flat for _, flat in self._buffers(False, True).values())]
+        state = [*self._step.sums.values(), *(flat for _, flat in self._buffers(False, True).values())]
         saved = [tensor.clone() for tensor in state]
         try:
             yield
@@ -165,11 +183,12 @@ class Engine:
         """Move the average towards the generator's weights."""
         self._average.lerp_(self._generator_learner.weights, 1 - decay)
 
-    def end_epoch(self, averaged: bool) -> float:
-        """Leave the weights to be scored in `generator`, and return the sum of the epoch's losses."""
+    def end_epoch(self, averaged: bool) -> dict[str, float]:
+        """Leave `generator` ready to be scored, and return the sums of the epoch's losses."""
+        self.generator.eval()
         if averaged:
             self._generator_learner.compute_with(self._average)
-        return self._step.loss_sum.item()
+        return dict(zip(self._step.sums, torch.stack(list(self._step.sums.values())).tolist()))
 
     def _buffers(self, averaged: bool, adversarial: bool) -> dict[str, tuple[Learner, Tensor]]:
         buffers = {"average": (self._generator_learner, self._average)} if averaged else {}
@@ -185,7 +204,7 @@ class Engine:
 
     def snapshot(self, averaged: bool, adversarial: bool) -> Tensors:
         """A copy, on the host, of all that the training needs to go on. Names are `part/parameter`."""
-        tensors: Tensors = {}
+        tensors = {f"untrained/{name}": value for name, value in self._generator_learner.untrained().items()}
         for part, (learner, flat) in self._buffers(averaged, adversarial).items():
             copy = torch.empty(flat.shape, pin_memory=self.hardware.is_gpu).copy_(flat)
             named = learner.layout.named(copy) if copy.dim() else {"": copy}
@@ -195,6 +214,7 @@ class Engine:
     def restore(self, recipe: Recipe, snapshot: Tensors) -> None:
         """Go on from a `snapshot`."""
         self._generator_learner.use(recipe.optimiser)
+        self._generator_learner.load_untrained(_part(snapshot, "untrained"))
         for part, (learner, flat) in self._buffers(True, True).items():
             if (tensors := _part(snapshot, part)) and flat.dim():
                 learner.fill(flat, tensors)
@@ -208,4 +228,4 @@ def _part(snapshot: Tensors, part: str) -> Tensors:
 
 def scored_weights(snapshot: Tensors) -> Tensors:
     """The generator's weights as they were validated: the averaged ones, if the recipe keeps an average."""
-    return _part(snapshot, "average") or _part(snapshot, "generator")
+    return (_part(snapshot, "average") or _part(snapshot, "generator")) | _part(snapshot, "untrained")

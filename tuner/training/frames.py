@@ -32,6 +32,11 @@ class Frames:
             return (self._on_device(np.stack([self._cut(patch, side) for patch in batch])) for batch in plan)
         return self._gathered(self._resident, plan, side)
 
+    def turned(self, batches: Iterator[Tensor], transposed: np.ndarray) -> Iterator[Tensor]:
+        """The batches, with the patches that are marked transposed."""
+        for batch, marks in zip(batches, self._on_device(transposed)):
+            yield torch.where(marks.view(-1, 1, 1, 1, 1), batch.transpose(2, 3), batch).contiguous()
+
     def whole(self, pairs: Rows) -> Tensor:
         """Whole pairs of one size."""
         if self._resident is None:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from tuner.config.recipe import Optimisation
 from tuner.model.hardware import Hardware
 from tuner.model.torch_internals import copy_each, multiply_each
-from tuner.training.layout import Layout, Tensors, flattened, shaped
+from tuner.system.errors import InputError
+from tuner.training.layout import Layout, Tensors
 from tuner.training.optimisers import OPTIMISERS, Optimiser
 
 
@@ -41,11 +42,15 @@ class Learner:
     Every tensor keeps its address for life, as CUDA graphs require.
     """
 
-    def __init__(self, network: nn.Module, hardware: Hardware) -> None:
+    def __init__(self, network: nn.Module, hardware: Hardware, channels_last: bool = True) -> None:
         """`network` has its device and its precisions already. Its parameters become views of our buffers."""
-        named = dict(sorted(network.named_parameters(), key=lambda item: item[1].element_size()))
-        self.parameters = list(named.values())
-        self.layout = Layout({name: parameter.shape for name, parameter in named.items()})
+        self._network = network
+        trained = ((name, parameter) for name, parameter in network.named_parameters() if parameter.requires_grad)
+        named = dict(sorted(trained, key=lambda item: item[1].element_size()))
+        if not named:
+            raise InputError(f"{type(network).__name__} has no parameter to train.")
+        self.parameters, self._trained_names = list(named.values()), set(named)
+        self.layout = Layout({name: parameter.shape for name, parameter in named.items()}, channels_last)
         self.weights = torch.zeros(self.layout.starts[-1], device=hardware.device)
         self._gradient = torch.zeros_like(self.weights)
         self._matrices = self.layout.matrices(self.weights)
@@ -64,7 +69,7 @@ class Learner:
         parts = []
         for index in indices:
             parameter, start = self.parameters[index], starts[index] - span.start
-            parameter.data = shaped(working[start : start + parameter.numel()], parameter.shape)
+            parameter.data = self.layout.shaped(working[start : start + parameter.numel()], parameter.shape)
             parts.append(staged[start : start + parameter.numel()])
         return _Precision(slice(indices[0], indices[-1] + 1), span, working, staged, parts)
 
@@ -92,8 +97,19 @@ class Learner:
     def restart(self, weights: Tensors) -> None:
         """Start from `weights` with a fresh optimiser."""
         self.fill(self.weights, weights)
+        self.load_untrained(weights)
         for buffer in self.optimiser.state.values():
             buffer.zero_()
+
+    def untrained(self) -> Tensors:
+        """A copy, on the host, of the rest of the network's state: buffers, and frozen or tied parameters."""
+        state = self._network.state_dict().items()
+        return {name: value.to("cpu", copy=True) for name, value in state if name not in self._trained_names}
+
+    def load_untrained(self, tensors: Tensors) -> None:
+        """Take on the part of `tensors` that no optimiser changes."""
+        if rest := {name: value for name, value in tensors.items() if name not in self._trained_names}:
+            self._network.load_state_dict(rest, strict=False)
 
     def compute_with(self, flat: Tensor) -> None:
         """Let the network compute with the weights in this buffer."""
@@ -103,7 +119,7 @@ class Learner:
     def add_gradients(self, gradients: Sequence[Tensor], *, first: bool) -> None:
         """`gradients` follow `parameters`. The first of a step replace what was there."""
         for precision in self._precisions:
-            copy_each(precision.staged_parts, [flattened(each) for each in gradients[precision.indices]])
+            copy_each(precision.staged_parts, [self.layout.flattened(each) for each in gradients[precision.indices]])
             total = self._gradient[precision.span]
             (total.copy_ if first else total.add_)(precision.staged)
 
@@ -111,7 +127,7 @@ class Learner:
         """Clip the gradient, decay the kernels, and take the optimiser's step."""
         if self.rule.clips:
             self._gradient.mul_((self._clip / self._gradient.norm()).clamp_(max=1))
-        if self.rule.decays:
+        if self.rule.decays and self._matrices:
             multiply_each(self._matrices, 1 - self.lr * self._weight_decay)
         self.optimiser.step(self.lr)
         self.compute_with(self.weights)

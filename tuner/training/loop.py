@@ -1,27 +1,34 @@
 """The one training loop: two phases, a discriminator that joins late, and early stopping."""
 
+import gc
 import math
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import torch
 
+from tuner.config.plugins import NO_PLUGINS, Plugins
 from tuner.config.recipe import Recipe
 from tuner.data.dataset import Dataset
 from tuner.data.pair import faults_of
 from tuner.data.store import Rows
 from tuner.model.hardware import Hardware
 from tuner.system.errors import DivergedError, RunError
-from tuner.training.engine import Engine, scored_weights
+from tuner.training.engine import Engine, engine_key, scored_weights
+from tuner.training.first_weights import initial_weights
 from tuner.training.frames import Frames
 from tuner.training.layout import Tensors
-from tuner.training.patches import plan_epoch
+from tuner.training.patches import plan_epoch, plan_turns
+from tuner.training.randomness import Purpose, seeded_globally
 from tuner.training.schedule import Progress, average_decay, lr_factor, phase_at
 from tuner.training.step import Terms
-from tuner.training.validation import validation_score
+from tuner.training.validation import validation_scores
+
+_ENGINES_KEPT = 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,8 @@ class FinishedEpoch:
     loss: float
     score: float
     state: TrainingState
+    validation: dict[str, float]
+    terms: dict[str, float]
 
 
 class CancelledError(Exception):
@@ -56,63 +65,93 @@ class Trainer:
         hardware: Hardware,
         check: Callable[[], None] = lambda: None,
         on_note: Callable[[str], None] = warnings.warn,
+        plugins: Plugins = NO_PLUGINS,
+        start_copies: Path | None = None,
     ) -> None:
         """`check` is called before each step, and may raise to stop the training. `on_note` is for the user."""
-        self._on_note = on_note
+        self._on_note, self._plugins, self._start_copies = on_note, plugins, start_copies
         self._check = check
         self.hardware = hardware
         self.cancel = threading.Event()
         self._dataset = dataset
         self.frames = Frames(dataset.store, hardware)
-        self._engines: dict[str, Engine] = {}
-        self._validation_pixels: dict[str, int] = {}
+        self._engines: dict[Hashable, Engine] = {}
+        self._validation_pixels: dict[Hashable, int] = {}
 
     def engine(self, recipe: Recipe) -> Engine:
-        """The engine for a recipe's generator."""
-        if recipe.model.name not in self._engines:
-            self._engines[recipe.model.name] = Engine(recipe.model, self.hardware, self._on_note)
-        return self._engines[recipe.model.name]
+        """The engine for a recipe's generator. Only the latest few are kept, so memory stays flat."""
+        key = engine_key(recipe)
+        if key not in self._engines and len(self._engines) >= _ENGINES_KEPT:
+            del self._engines[next(iter(self._engines))]
+            gc.collect()
+            torch.cuda.empty_cache()
+        is_kept = key in self._engines
+        engine = self._engines.pop(key) if is_kept else Engine(recipe, self.hardware, self._on_note, self._plugins)
+        self._engines[key] = engine  # Now the latest.
+        return self._engines[key]
+
+    def first_weights(self, recipe: Recipe) -> Tensors:
+        """The weights that a recipe's training begins with."""
+        return initial_weights(recipe, self._plugins, self._start_copies)
 
     def epochs(self, recipe: Recipe, subset: str, state: TrainingState, until: int) -> Iterator[FinishedEpoch]:
         """Train on from `state` until `until` epochs are behind us."""
-        torch.set_num_threads(1)
         dataset, engine = self._dataset.with_extra_validation(recipe.data.extra_validation), self.engine(recipe)
+        torch.set_num_threads(engine.hardware.operator_threads)
         held_out = [dataset.rows(fault, "validation") for fault in faults_of(subset)]
         if state.tensors:
             engine.restore(recipe, state.tensors)
         while (position := state.progress.position) < min(until, recipe.epochs):
-            phase = phase_at(recipe, position)[1]
-            engine.use_shape((phase.patch, phase.batch_size, Terms.of(recipe.loss, _adversarial(recipe, position))))
-            loss = None
-            with suppress(torch.OutOfMemoryError):
-                loss = self._train(engine, recipe, dataset, subset, state)
-            if loss is None:  # Outside the handler, whose traceback holds on to the memory.
-                self._make_room(engine, recipe, state)
-                continue
-            score = self._validate(engine, recipe, held_out)
+            terms = self._train_within_memory(engine, recipe, dataset, subset, state)
+            validation = self._validate(engine, recipe, held_out)
+            loss, score = terms.pop("total"), validation[recipe.objective]
             if not math.isfinite(loss + score):
-                what = f"validation SSIM became {score}" if math.isfinite(loss) else f"loss became {loss}"
+                what = f"validation score became {score}" if math.isfinite(loss) else f"loss became {loss}"
                 raise DivergedError(f"The {what} in epoch {position + 1}.")
             progress = state.progress.after(recipe, score)
             tensors = engine.snapshot(recipe.schedule.average > 0, _adversarial(recipe, position))
             is_best = progress.best_epoch == position + 1
             state = TrainingState(progress, tensors, scored_weights(tensors) if is_best else state.best_weights)
-            yield FinishedEpoch(position + 1, loss, score, state)
+            yield FinishedEpoch(position + 1, loss, score, state, validation, terms)
 
-    def _train(self, engine: Engine, recipe: Recipe, dataset: Dataset, subset: str, state: TrainingState) -> float:
+    def _train_within_memory(
+        self, engine: Engine, recipe: Recipe, dataset: Dataset, subset: str, state: TrainingState
+    ) -> dict[str, float]:
+        number, phase, epoch = phase_at(recipe, state.progress.position)
+        terms = Terms.of(recipe.loss, _adversarial(recipe, state.progress.position))
+        engine.use_shape((phase.patch, phase.batch_size, terms))
+        while True:
+            with suppress(torch.OutOfMemoryError), seeded_globally(recipe.seed, number, epoch, Purpose.NOISE):
+                return self._train(engine, recipe, dataset, subset, state, terms)
+            # Here the exception has gone, and with it the memory that its traceback held.
+            if not engine.halve_pieces(phase.patch**2, phase.batch_size):
+                if engine.runs_user_code:
+                    raise RunError(f"Out of memory for {phase.batch_size} patches of {phase.patch} pixels.")
+                raise RunError(f"Out of memory, even for one {phase.patch}-pixel patch at a time.")
+            if state.tensors:
+                engine.restore(recipe, state.tensors)
+
+    def _train(
+        self, engine: Engine, recipe: Recipe, dataset: Dataset, subset: str, state: TrainingState, terms: Terms
+    ) -> dict[str, float]:
+        """One epoch. Returns the means of its total loss and of its terms."""
         position = state.progress.position
         number, phase, epoch = phase_at(recipe, position)
-        if epoch == 0:
+        if position == 0:
+            engine.start_phase(recipe, self.first_weights(recipe))
+        elif epoch == 0:
             engine.start_phase(
                 recipe, state.best_weights if state.progress.plateaued else scored_weights(state.tensors)
             )
-        terms = Terms.of(recipe.loss, _adversarial(recipe, position))
         if terms.adversarial and position == recipe.discriminator_start:
             engine.start_discriminator(recipe.seed)
 
         plan = plan_epoch(dataset.store, dataset.rows(subset, "train"), recipe, number, epoch)
+        batches = self.frames.batches(plan, phase.patch)
+        if recipe.data.quarter_turns:
+            batches = self.frames.turned(batches, plan_turns(recipe, number, epoch, plan))
         engine.start_epoch(recipe.loss)
-        for step, batch in enumerate(self.frames.batches(plan, phase.patch)):
+        for step, batch in enumerate(batches):
             self._check()
             if self.cancel.is_set():
                 raise CancelledError
@@ -120,26 +159,20 @@ class Trainer:
             engine.train(batch, terms, factor * phase.lr, factor * recipe.discriminator.lr)
             if recipe.schedule.average:
                 engine.update_average(average_decay(recipe, epoch * len(plan) + step))
-        return engine.end_epoch(recipe.schedule.average > 0) / len(plan)
+        sums = engine.end_epoch(recipe.schedule.average > 0)
+        return {name: sums[name] / len(plan) for name in ("total", *terms.names)}
 
-    def _validate(self, engine: Engine, recipe: Recipe, held_out: list[Rows]) -> float:
+    def _validate(self, engine: Engine, recipe: Recipe, held_out: list[Rows]) -> dict[str, float]:
+        key, store = engine_key(recipe), self.frames.store
+        self._validation_pixels.setdefault(key, 1 if engine.runs_user_code else self.hardware.piece_pixels)
         while True:
-            pixels = self._validation_pixels.setdefault(recipe.model.name, self.hardware.piece_pixels)
-            with suppress(torch.OutOfMemoryError):
-                hardware = replace(self.hardware, piece_pixels=pixels)
-                return validation_score(engine.generator, self.frames, held_out, hardware)
-            store = self.frames.store
-            if 2 * pixels <= (store.heights * store.widths).min():
+            hardware = replace(engine.hardware, piece_pixels=self._validation_pixels[key])
+            with suppress(torch.OutOfMemoryError), seeded_globally(recipe.seed, 0, 0, Purpose.NOISE):
+                return validation_scores(engine.generator, self.frames, held_out, hardware)
+            if 2 * hardware.piece_pixels <= (store.heights * store.widths).min():
                 raise RunError("Out of memory, even for one validation frame at a time.")
-            self._validation_pixels[recipe.model.name] //= 2
+            self._validation_pixels[key] //= 2
             torch.cuda.empty_cache()
-
-    def _make_room(self, engine: Engine, recipe: Recipe, state: TrainingState) -> None:
-        side = phase_at(recipe, state.progress.position)[1].patch
-        if not engine.halve_pieces(side**2):
-            raise RunError(f"Out of memory, even for one {side}-pixel patch at a time.")
-        if state.tensors:
-            engine.restore(recipe, state.tensors)
 
 
 def _adversarial(recipe: Recipe, position: int) -> bool:

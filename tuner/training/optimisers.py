@@ -56,7 +56,8 @@ class Muon:
 
     def step(self, lr: Tensor) -> None:
         """Take one step."""
-        adam_step(self._others, self.state["step"], lr)
+        if self._others[0]:
+            adam_step(self._others, self.state["step"], lr)
         list(self._hardware.map(lambda group: self._step_group(group, lr), self._groups))
 
     def _step_group(self, group: list[tuple[Tensor, ...]], lr: Tensor) -> None:

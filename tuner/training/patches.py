@@ -27,6 +27,12 @@ def plan_epoch(store: Store, pairs: Rows, recipe: Recipe, phase_number: int, epo
     return np.resize(plan, (batches, phase.batch_size, plan.shape[1]))
 
 
+def plan_turns(recipe: Recipe, phase_number: int, epoch: int, patches: Patches) -> NDArray[np.bool_]:
+    """Which patches are transposed. With their flips, that gives all four quarter turns."""
+    batches, batch_size, _ = patches.shape
+    return keyed(recipe.seed, phase_number, epoch, Purpose.TURNS).random((batches, batch_size)) < 0.5
+
+
 def _usable_patches(store: Store, pairs: Rows, phase: Phase, random: np.random.Generator) -> Patches:
     count = phase.patches_an_epoch(len(pairs))
     plan = np.zeros((count, 6), np.int64)

@@ -1,7 +1,7 @@
 """Timing a few steps of each kind, and a few validation frames."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -10,7 +10,7 @@ from tuner.data.dataset import Dataset
 from tuner.training.loop import Trainer
 from tuner.training.patches import plan_epoch
 from tuner.training.step import Terms
-from tuner.training.validation import validation_score
+from tuner.training.validation import validation_scores
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Speeds:
 
 def probe(trainer: Trainer, recipe: Recipe, dataset: Dataset, subset: str, seconds: float = 1.5) -> Speeds:
     """Each kind of step is warmed up, and then timed for about `seconds`."""
-    torch.set_num_threads(1)
     engine = trainer.engine(recipe)
-    engine.start_phase(recipe, None)
+    torch.set_num_threads(engine.hardware.operator_threads)
+    engine.start_phase(recipe, trainer.first_weights(recipe))
     engine.start_discriminator(recipe.seed)
 
     def pixel_rate(number: int, adversarial: bool) -> float:
@@ -52,7 +52,8 @@ def probe(trainer: Trainer, recipe: Recipe, dataset: Dataset, subset: str, secon
     if recipe.adversarial:
         rates.append(pixel_rate(2, adversarial=True))
     held_out = dataset.rows(subset, "validation")[: 16 if trainer.hardware.is_gpu else 4 * trainer.hardware.threads]
+    hardware = replace(engine.hardware, piece_pixels=1) if engine.runs_user_code else trainer.hardware
     for _ in range(2):
         start = time.perf_counter()
-        validation_score(engine.generator, trainer.frames, [held_out], trainer.hardware)
+        validation_scores(engine.generator, trainer.frames, [held_out], hardware)
     return Speeds(tuple(rates), len(held_out) / (time.perf_counter() - start))

@@ -3,19 +3,21 @@
 import json
 from collections.abc import Callable, Container
 from contextlib import closing, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tuner.config.plugins import Plugins
 from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset
 from tuner.data.pair import seen_in_training
 from tuner.inference.evaluation import score_within_memory
 from tuner.inference.model import Model
-from tuner.model.folder import CARD, HISTORY, WEIGHTS, Card, SavedModel, model_notes, read_card, write_model
+from tuner.model.folder import CARD, HISTORY, WEIGHTS, Card, SavedModel, model_notes, write_model
 from tuner.model.hardware import Hardware
+from tuner.model.start import seen_by_start
 from tuner.system.errors import DamagedError, InputError, listing
 from tuner.system.files import (
     SLURM_FOLDER,
@@ -29,6 +31,7 @@ from tuner.system.files import (
 from tuner.system.formats import FORMAT, require_known_format
 from tuner.system.lease import Lease
 from tuner.system.stopping import Stop
+from tuner.training import tensorboard
 from tuner.training.checkpoint import saved_epochs
 from tuner.training.epoch import Epoch
 from tuner.training.loop import Trainer
@@ -36,37 +39,59 @@ from tuner.training.loop import Trainer
 _CHECKPOINTS = "checkpoints"
 
 
+@dataclass(frozen=True)
+class Training:
+    """What is trained, on what, and into which folder."""
+
+    recipe: Recipe
+    dataset: Dataset
+    subset: Subset
+    out: Path
+    plugins: Plugins
+
+    @property
+    def sources(self) -> dict[str, dict[str, str]]:
+        """The plug-ins that it depends on."""
+        return self.plugins.sources(self.recipe.user_names)
+
+
 def train_model(
-    recipe: Recipe,
-    dataset: Dataset,
-    subset: Subset,
-    out: Path,
-    stop: Stop,
-    on_epoch: Callable[[Epoch], None],
-    on_note: Callable[[str], None],
-) -> Card:
+    training: Training, stop: Stop, on_epoch: Callable[[Epoch], None], on_note: Callable[[str], None]
+) -> None:
     """Train what is left of the recipe, score the best weights, and write the model."""
-    dataset.require(subset)
-    hardware = Hardware.detect()
-    _require_same_training(out, recipe, subset, dataset)
+    out, hardware = training.out, Hardware.detect()
+    training.dataset.require(training.subset)
+    _require_same_training(training)
     out.mkdir(parents=True, exist_ok=True)
     with Lease(out):
-        history = _require_same_training(out, recipe, subset, dataset)
+        history = _require_same_training(training)
         if not _is_whole(out):
-            trainer = Trainer(dataset, hardware, stop.check, on_note)
-            if (weights := _finished_weights(out, recipe, history)) is None:
+            seen = [*seen_in_training(training.dataset.pairs, training.subset), *seen_by_start(training.recipe.model)]
+            trainer = Trainer(training.dataset, hardware, stop.check, on_note, training.plugins)
+            if (weights := _finished_weights(out, training.recipe, history)) is None:
                 history = _up_to_a_whole_checkpoint(out / _CHECKPOINTS, history, on_note)
                 with stop.on_signals():
-                    weights = _train(trainer, recipe, subset, dataset, out, history, on_epoch)
-            best = max(history, key=lambda epoch: epoch.score)
-            scores = score_within_memory(partial(Model, recipe, weights), hardware, dataset, subset)
-            hardware, notes = trainer.engine(recipe).hardware, model_notes(recipe, best.epoch, scores)
-            card = Card(
-                subset, best.score, best.epoch, hardware.describe(), dataset.fingerprint, digest(weights), notes=notes
-            )
-            write_model(out, card, recipe, weights, scores, seen_in_training(dataset.pairs, subset))
+                    weights = _train(trainer, training, history, on_epoch)
+            _score_and_write(training, trainer, weights, max(history, key=lambda epoch: epoch.score), seen)
         _remove_checkpoints(out / _CHECKPOINTS, but=())
-    return read_card(out)
+
+
+def _score_and_write(training: Training, trainer: Trainer, weights: bytes, best: Epoch, seen: list[str]) -> None:
+    recipe, model_on = training.recipe, partial(Model, training.recipe, weights, plugins=training.plugins)
+    scores = score_within_memory(model_on, trainer.hardware, training.dataset, training.subset)
+    card = Card(
+        subset=training.subset,
+        validation_ssim=best.ssim,
+        validation_psnr=best.validation.get("psnr"),
+        objective=recipe.objective,
+        best_epoch=best.epoch,
+        hardware=trainer.engine(recipe).hardware.describe(),
+        data_fingerprint=training.dataset.fingerprint,
+        weights_digest=digest(weights),
+        notes=model_notes(recipe, best.epoch, scores),
+        plugins=training.sources,
+    )
+    write_model(training.out, card, recipe, weights, scores, seen)
 
 
 def _is_whole(out: Path) -> bool:
@@ -110,49 +135,50 @@ def _remove_checkpoints(folder: Path, but: Container[str | None]) -> None:
         folder.rmdir()
 
 
-def _train(
-    trainer: Trainer,
-    recipe: Recipe,
-    subset: Subset,
-    dataset: Dataset,
-    out: Path,
-    history: list[Epoch],
-    on_epoch: Callable[[Epoch], None],
-) -> bytes:
+def _train(trainer: Trainer, training: Training, history: list[Epoch], on_epoch: Callable[[Epoch], None]) -> bytes:
     """Add the remaining epochs to `history`, and return the best weights."""
+    recipe, subset, out = training.recipe, training.subset, training.out
+    content = {"format": FORMAT, "subset": subset, "data": training.dataset.fingerprint, "recipe": recipe.model_dump()}
+    content["plugins"] = training.sources
 
     def record() -> None:
-        content = {"format": FORMAT, "subset": subset, "data": dataset.fingerprint, "recipe": recipe.model_dump()}
         write_file(out / HISTORY, json.dumps(content | {"epochs": [asdict(epoch) for epoch in history]}))
 
     record()
     folder, last = out / _CHECKPOINTS, history[-1] if history else None
     if last is None or last.position < recipe.epochs:
         epochs = saved_epochs(trainer, recipe, subset, after=last, until=recipe.epochs, folder=folder, prefix=subset)
-        with closing(epochs):
+        with closing(epochs), closing(tensorboard.EventLog(out / tensorboard.FOLDER)) as events:
             for epoch in epochs:
                 history.append(epoch)
                 record()
                 _remove_checkpoints(folder, but=[name for e in history[-2:] for name in (e.checkpoint, e.weights)])
+                events.write(epoch)
                 on_epoch(epoch)
     return read_sealed(folder / history[-1].weights)
 
 
-def _require_same_training(out: Path, recipe: Recipe, subset: Subset, dataset: Dataset) -> list[Epoch]:
+def _require_same_training(training: Training) -> list[Epoch]:
     """Refuse a folder that holds anything but this very training, and return the epochs that it has had."""
-    epochs: list[Epoch] = []
+    out, epochs = training.out, list[Epoch]()
     if _is_whole(out) or ((out / CARD).exists() and not (out / HISTORY).exists()):
         saved = SavedModel.read(out)
         theirs = saved.recipe.settings() | {"subset": saved.card.subset, "data": saved.card.data_fingerprint}
+        theirs |= _checksums(saved.card.plugins)
     elif (out / HISTORY).exists():
         theirs, epochs = _read_history(out / HISTORY)
     else:
         require_unused(out, ignoring=[SLURM_FOLDER])
         return []
-    ours = recipe.settings() | {"subset": subset, "data": dataset.fingerprint}
+    ours = training.recipe.settings() | {"subset": training.subset, "data": training.dataset.fingerprint}
+    ours |= _checksums(training.sources)
     if different := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
         raise InputError(f"{out} holds another training, which differs in {listing(different)}. Choose a new folder.")
     return epochs
+
+
+def _checksums(sources: dict[str, dict[str, str]]) -> dict[str, str]:
+    return {f"the plug-in that defines {name}": source["checksum"] for name, source in sources.items()}
 
 
 def _read_history(path: Path) -> tuple[dict[str, Any], list[Epoch]]:
@@ -160,7 +186,7 @@ def _read_history(path: Path) -> tuple[dict[str, Any], list[Epoch]]:
     try:
         record = json.loads(path.read_bytes())
         require_known_format(record.get("format"), path)
-        settings = Recipe.checked(record["recipe"], path).settings()
+        settings = Recipe.checked(record["recipe"], path).settings() | _checksums(record.get("plugins", {}))
         return settings | {key: record[key] for key in ("subset", "data")}, [Epoch(**e) for e in record["epochs"]]
     except (ValueError, TypeError, KeyError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it from a copy, or train into a new folder.") from None

@@ -1,8 +1,8 @@
 """The gradients of one batch, computed piece by piece."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -23,8 +23,18 @@ R = TypeVar("R")
 Weights = dict[str, Tensor]
 """Each term's weight, as a tensor that a CUDA graph reads afresh at each replay."""
 Gradients = Sequence[Tensor]
-Result = tuple[Tensor, Gradients, Gradients]
-"""A share of the batch's loss, with its gradients for the generator and for the discriminator."""
+Losses = dict[str, Tensor]
+"""The `total`, and each term before it is weighted."""
+TermTable = Mapping[str, losses.Term]
+
+
+@dataclass(frozen=True)
+class _Share:
+    """What a part of a batch adds to its losses, and to each network's gradients."""
+
+    losses: Losses
+    generator: Gradients = ()
+    discriminator: Gradients = ()
 
 
 @dataclass(frozen=True)
@@ -34,39 +44,53 @@ class Terms:
     optional: tuple[str, ...]
     adversarial: bool
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of every term that is computed, and of the discriminator's own loss."""
+        return ("beta", "gamma", *self.optional, *(("delta", "discriminator") if self.adversarial else ()))
+
     @classmethod
     def of(cls, loss: Loss, adversarial: bool) -> "Terms":
         """The terms that have a weight."""
-        weights = loss.weights()
-        return cls(tuple(name for name in losses.TERMS if weights[name] > 0), adversarial)
+        weighted = (name for name, weight in loss.weights().items() if weight > 0)
+        return cls(tuple(name for name in weighted if name not in ("beta", "gamma", "delta")), adversarial)
 
 
 def paired_loss(
-    generator: Generator, pairs: Tensor, weights: Weights, terms: Terms, operators: Operators
-) -> tuple[Tensor, Tensor]:
+    generator: Generator, pairs: Tensor, weights: Weights, optional: TermTable, operators: Operators
+) -> tuple[Losses, Tensor]:
     """Every term but the adversarial one, and the generator's output."""
     image, target = to_float(pairs[:, 0]), to_float(pairs[:, 1])
     prediction = generator.predict(image)
-    if "alpha" in terms.optional:  # Made later, the levels' gradients would be added in another order, to other bits.
+    if "alpha" in optional:  # Made later, the levels' gradients would be added in another order, to other bits.
         prediction = prediction._replace(stages=tuple(prediction.levels()))
-    loss = operators.fidelity_loss(prediction.image, target, weights["beta"], weights["gamma"])
-    for name in terms.optional:
-        loss = loss + weights[name] * losses.TERMS[name](prediction, target)
-    return loss, prediction.image
+    total, reconstruction, structure = operators.fidelity_loss(
+        prediction.image, target, weights["beta"], weights["gamma"]
+    )
+    values = {"beta": reconstruction, "gamma": structure}
+    for name, term in optional.items():
+        values[name] = term(prediction, target)
+        total = total + weights[name] * values[name]
+    return {"total": total, **values}, prediction.image
+
+
+def _gradients(outputs: list[Tensor], parameters: list[Tensor], pulls: Any = None) -> Gradients:
+    """A parameter that this batch did not use gets zeros."""
+    return torch.autograd.grad(outputs, parameters, pulls, allow_unused=True, materialize_grads=True)
 
 
 @dataclass(frozen=True)
 class _Pass:
     """A piece's forward pass."""
 
-    loss: Tensor
+    losses: Losses
     output: Tensor
-    gradients: Callable[..., Gradients] = torch.autograd.grad
+    gradients: Callable[..., Gradients] = _gradients
 
 
 @dataclass
 class Step:
-    """Adds a batch's gradients to the learners, and its loss to `loss_sum`.
+    """Adds a batch's gradients to the learners, and its losses to `sums`.
 
     Both networks learn from the same forward pass, so the generator meets the discriminator as it was
     before the step. That is what lets the pieces of a batch be finished one after another.
@@ -76,10 +100,11 @@ class Step:
     discriminator: Discriminator
     generator_learner: Learner
     discriminator_learner: Learner
-    loss_sum: Tensor
-    weights: Weights
     hardware: Hardware
-    paired_loss: Callable[..., tuple[Tensor, Tensor]] = paired_loss
+    term_table: TermTable
+    weights: Weights = field(default_factory=dict)
+    sums: Losses = field(default_factory=dict)
+    paired_loss: Callable[..., tuple[Losses, Tensor]] = paired_loss
 
     def __call__(self, batch: Tensor, terms: Terms) -> None:
         """Compute one batch's gradients."""
@@ -91,14 +116,15 @@ class Step:
         else:
             pieces = batch.split(piece)
 
-            def both_passes(pairs: Tensor) -> Result:
+            def both_passes(pairs: Tensor) -> _Share:
                 return self._backward(self._forward(pairs, terms, len(pieces)), len(batch))
 
             self._accumulate(self._map(both_passes, pieces))
 
     def _forward(self, pairs: Tensor, terms: Terms, pieces: int) -> _Pass:
         """The forward pass of one of `pieces` that run side by side."""
-        arguments = self.generator, pairs, self.weights, terms, operators_for(self.hardware)
+        optional = {name: self.term_table[name] for name in terms.optional}
+        arguments = self.generator, pairs, self.weights, optional, operators_for(self.hardware)
         if self.hardware.is_gpu and terms.adversarial and pieces > 1:  # Memory is short, so keep no activations.
             return _Pass(*checkpoint(paired_loss, *arguments, use_reentrant=False))
         if self.hardware.is_gpu or self.hardware.threads <= pieces:
@@ -106,27 +132,27 @@ class Step:
         with SharedBackward(self.hardware.pool) as shared:
             return _Pass(*self.paired_loss(*arguments), shared.gradients)
 
-    def _backward(self, forward: _Pass, total: int, pull: Tensor | None = None) -> Result:
+    def _backward(self, forward: _Pass, total: int, pull: Tensor | None = None) -> _Share:
         """`pull` is the adversarial term's gradient at the generator's output."""
-        loss = forward.loss * (len(forward.output) / total)
+        share, parameters = len(forward.output) / total, self.generator_learner.parameters
+        loss = forward.losses["total"] * share
+        shares = {name: value.detach() * share for name, value in forward.losses.items()}
         if pull is None:
-            return loss.detach(), forward.gradients([loss], self.generator_learner.parameters), ()
-        return (
-            loss.detach(),
-            forward.gradients([loss, forward.output], self.generator_learner.parameters, [None, pull]),
-            (),
-        )
+            return _Share(shares, generator=forward.gradients([loss], parameters))
+        return _Share(shares, generator=forward.gradients([loss, forward.output], parameters, [None, pull]))
 
-    def _adversarial(self, group: Tensor, piece: int, total: int, terms: Terms) -> Iterator[Result]:
-        def judge(is_real: bool) -> Result:
+    def _adversarial(self, group: Tensor, piece: int, total: int, terms: Terms) -> Iterator[_Share]:
+        def judge(is_real: bool) -> _Share:
             parameters, share = self.discriminator_learner.parameters, len(group) / total
             logits = self.discriminator(to_float(group[:, 1]) if is_real else generated)
             real = share * losses.judged_real(logits)
             if is_real:
-                return 0 * real.detach(), (), torch.autograd.grad(real, parameters)
+                return _Share({"discriminator": real.detach()}, discriminator=torch.autograd.grad(real, parameters))
             loss = self.weights["delta"] * real
             generated.grad = torch.autograd.grad(loss, generated, retain_graph=True)[0]
-            return loss.detach(), (), torch.autograd.grad(share * losses.judged_generated(logits), parameters)
+            fooled = share * losses.judged_generated(logits)
+            shares = {"total": loss.detach(), "delta": real.detach(), "discriminator": fooled.detach()}
+            return _Share(shares, discriminator=torch.autograd.grad(fooled, parameters))
 
         pieces = group.split(piece)
         forwards = list(self._map(lambda pairs: self._forward(pairs, terms, len(pieces)), pieces))
@@ -139,14 +165,14 @@ class Step:
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return (map if len(items) == 1 else self.hardware.map)(function, items)
 
-    def _accumulate(self, results: Iterable[Result]) -> None:
+    def _accumulate(self, results: Iterable[_Share]) -> None:
         """Pieces are added in their order, so the sums do not depend on which thread finished first."""
-        started = [False, False]
-        for loss, *gradients in results:
-            self.loss_sum += loss
-            for index, (learner, new) in enumerate(
-                zip((self.generator_learner, self.discriminator_learner), gradients)
-            ):
-                if new:
-                    learner.add_gradients(new, first=not started[index])
-                    started[index] = True
+        started: set[Learner] = set()
+        for result in results:
+            for name, value in result.losses.items():
+                self.sums[name] += value
+            learners = {self.generator_learner: result.generator, self.discriminator_learner: result.discriminator}
+            for learner, gradients in learners.items():
+                if gradients:
+                    learner.add_gradients(gradients, first=learner not in started)
+                    started.add(learner)

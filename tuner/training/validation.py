@@ -1,4 +1,4 @@
-"""Validation SSIM, computed where the generator is."""
+"""Validation scores, computed where the generator is."""
 
 import itertools
 import statistics
@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tuner.config.measures import SIMILARITIES
 from tuner.data.store import Rows
 from tuner.model.fast.swap import operators_for
 from tuner.model.generator import Generator
@@ -16,8 +17,10 @@ from tuner.model.pixels import to_float
 from tuner.training.frames import Frames
 
 
-def validation_score(generator: Generator, frames: Frames, subsets: list[Rows], hardware: Hardware) -> float:
-    """The mean of the subsets' means."""
+def validation_scores(
+    generator: Generator, frames: Frames, subsets: list[Rows], hardware: Hardware
+) -> dict[str, float]:
+    """For each similarity, the mean of the subsets' means."""
     operators = operators_for(hardware)
 
     @torch.no_grad()
@@ -26,10 +29,12 @@ def validation_score(generator: Generator, frames: Frames, subsets: list[Rows], 
         output: Tensor = generator(image)
         as_saved = to_float(operators.to_bytes(output))
         # Clamping would turn an infinite output into a finite score.
-        return FORMULAS["ssim"](Compared(as_saved, target, hardware)) + 0 * output.sum((1, 2, 3))
+        images = Compared(as_saved, target, hardware)
+        return torch.stack([FORMULAS[name](images) for name in SIMILARITIES]) + 0 * output.sum((1, 2, 3))
 
-    scores = [torch.cat(list(hardware.map(score, _pieces(frames, pairs, hardware)))) for pairs in subsets]
-    return statistics.fmean(subset.double().mean().item() for subset in scores)
+    scores = [torch.cat(list(hardware.map(score, _pieces(frames, pairs, hardware))), 1) for pairs in subsets]
+    means = [[row.double().mean().item() for row in subset] for subset in scores]
+    return dict(zip(SIMILARITIES, map(statistics.fmean, zip(*means))))
 
 
 def _pieces(frames: Frames, pairs: Rows, hardware: Hardware) -> list[Rows]:

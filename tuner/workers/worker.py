@@ -9,6 +9,7 @@ from functools import partial
 
 import torch
 
+from tuner.config.plugins import Plugins
 from tuner.inference.evaluation import score_within_memory
 from tuner.inference.model import Model
 from tuner.model.hardware import Hardware
@@ -32,7 +33,15 @@ class Worker:
         self._checkpoints = folder.checkpoints
         self._dataset = folder.read_record().opened(setup.data, folder.manifest.data.rules)
         self._notes: deque[str] = deque()
-        self._trainer = Trainer(self._dataset, Hardware.detect(threads), on_note=self._notes.append)
+        self._plugins = Plugins(setup.plugins)
+        self._plugins.sources(folder.manifest.plugins)  # A node that cannot import them should fail now.
+        self._trainer = Trainer(
+            self._dataset,
+            Hardware.detect(threads),
+            on_note=self._notes.append,
+            plugins=self._plugins,
+            start_copies=folder.starts,
+        )
         self.uses_gpu = self._trainer.hardware.is_gpu
 
     def run(self, task: Task) -> Generator[Message, None, None]:
@@ -80,6 +89,6 @@ class Worker:
     def _score(self, task: Task, job: Score) -> Iterator[Message]:
         assert task.last is not None
         start, weights = time.perf_counter(), read_sealed(self._checkpoints / task.last.weights)
-        model = partial(Model, task.recipe, weights)
+        model = partial(Model, task.recipe, weights, plugins=self._plugins)
         scores = score_within_memory(model, self._trainer.hardware, self._dataset, job.study, in_full=job.as_champion)
         yield Scored(job.trial, scores, job.as_champion, time.perf_counter() - start)

@@ -13,15 +13,15 @@ _f = np.float32
 """A Python number would turn a kernel's arithmetic into float64."""
 
 
-def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor) -> Tensor:
-    """β·L_rec + γ·L_ssim, whose gradient is computed in the same pass."""
-    loss: Tensor = _Fidelity.apply(output, target, beta.item(), gamma.item())  # type: ignore[no-untyped-call]
-    return loss
+def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """As the plain form. The gradient is computed in the same pass, and only the weighted sum has one."""
+    loss, reconstruction, structure = _Fidelity.apply(output, target, beta.item(), gamma.item())  # type: ignore[no-untyped-call]
+    return loss, reconstruction, structure
 
 
 class _Fidelity(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, output: Tensor, target: Tensor, beta: float, gamma: float) -> Tensor:
+    def forward(ctx: Any, output: Tensor, target: Tensor, beta: float, gamma: float) -> tuple[Tensor, ...]:
         height, width = output.shape[-2:]
         x, y = (array(image).reshape(-1, height * width) for image in (output, target))
         by_error, by_ssim = beta / x.size, -gamma / (2 * len(x) * (height - 2) * (width - 2))
@@ -34,7 +34,8 @@ class _Fidelity(torch.autograd.Function):
             ssim += _windows(ours, theirs, width, counts, by_sum, by_xy, by_xx)
             error += _pulls(ours, theirs, width, maps, _f(by_error), _f(by_ssim), out)
         ctx.save_for_backward(gradient)
-        return output.new_tensor(by_error * error + gamma / 2 + by_ssim * ssim)
+        terms = error / x.size, (1 - ssim / (len(x) * (height - 2) * (width - 2))) / 2
+        return tuple(map(output.new_tensor, (by_error * error + gamma / 2 + by_ssim * ssim, *terms)))
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor, None, None, None]:

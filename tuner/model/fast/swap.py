@@ -13,6 +13,7 @@ from tuner.model.fast import pixels as fast_pixels
 from tuner.model.fast import ssim as fast_ssim
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
+from tuner.model.user_network import UserNetwork
 
 N = TypeVar("N", bound=nn.Module)
 Forms = dict[type[nn.Module], type[nn.Module]]
@@ -23,7 +24,7 @@ class Operators:
     """The per-pixel work around a network. The defaults are the plain forms."""
 
     to_bytes: Callable[[Tensor], Tensor] = pixels.to_bytes
-    fidelity_loss: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor] = losses.fidelity_loss
+    fidelity_loss: Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]] = losses.fidelity_loss
     gaussian_ssim: Callable[[Tensor, Tensor], Tensor] = ssim.gaussian_ssim
 
 
@@ -47,6 +48,9 @@ def operators_for(hardware: Hardware) -> Operators:
 def accelerated(network: N, hardware: Hardware) -> N:
     """Move a plain network to the hardware, and give it the precision and the layers that are fastest there."""
     network.to(hardware.device)
+    if isinstance(network, UserNetwork):
+        network.choose_fast_settings(hardware.device, hardware.dtype)
+        return network
     if isinstance(network, Generator):
         for part in network.castable_parts():
             part.to(dtype=hardware.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
