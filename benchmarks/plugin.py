@@ -2,7 +2,8 @@
 
 Usage: plugin.py DATA [--rounds N]
 
-The plain loop gets every core, float32, Adam and the same loss, with its batches already in memory.
+The plain loop gets every core, float32, Adam and the same loss, which at γ = 0 is L1 alone, with
+ its batches already in memory.
 """
 
 import argparse
@@ -12,12 +13,13 @@ from pathlib import Path
 
 import psutil
 import torch
+from torch.nn import functional
 
 from tuner.config.plugins import Plugins
 from tuner.config.recipe_file import load_recipe
 from tuner.data.dataset import load_dataset
 from tuner.model.hardware import Hardware
-from tuner.model.losses import fidelity_loss
+from tuner.model.losses import ssim_loss
 from tuner.training.loop import Trainer, TrainingState
 from tuner.training.probe import probe
 
@@ -35,9 +37,10 @@ def plain_rate(recipe, hardware, seconds=1.5):
     times = []
     while len(times) < 4 or times[-1] < times[1] + seconds:
         output = network(target / 2)
-        loss, _, _ = fidelity_loss(
-            output if recipe.model.output is None else output[recipe.model.output], target, 0.4, 1
-        )
+        image = output if recipe.model.output is None else output[recipe.model.output]
+        loss = functional.l1_loss(image, target)
+        if recipe.loss.gamma:
+            loss = loss + ssim_loss(image, target)
         adam.zero_grad()
         loss.backward()
         adam.step()
@@ -54,12 +57,12 @@ def main():
     dataset, hardware = load_dataset(args.data), Hardware.detect()
     trainer = Trainer(dataset, hardware, plugins=PLUGINS)
     for network in NETWORKS:
-        for patch, batch_size in ((64, 16), (512, 2)):
-            shape = {"model": network, "phase1.patch": patch, "phase1.batch_size": batch_size}
+        for patch, batch_size, gamma in ((64, 16, 1), (512, 2, 1), (64, 16, 0), (512, 2, 0)):
+            shape = {"model": network, "phase1.patch": patch, "phase1.batch_size": batch_size, "loss.gamma": gamma}
             recipe = load_recipe("compact", SETTINGS | shape)
             rounds = range(args.rounds)
             ratios = [probe(trainer, recipe, dataset, "under").pixels[0] / plain_rate(recipe, hardware) for _ in rounds]
-            print(f"{network['name']}, {batch_size} × {patch}², {hardware.precision}: {statistics.median(ratios):.2f}×")
+            print(f"{network['name']}, {batch_size} × {patch}², γ = {gamma}: {statistics.median(ratios):.2f}×")
     sizes = []
     for width in [16 + 7 * number % 48 for number in range(40)]:
         recipe = load_recipe("compact", {"model": {"name": "Gains", "args": {"width": width}}, "phase1.patches": 32})

@@ -50,10 +50,12 @@ def test_values_far_out_of_range_become_black_or_white():
 @pytest.mark.parametrize("weights", [(1, 0), (0, 1), (0.3, 2)], ids=str)
 @pytest.mark.parametrize("size", SIZES, ids=str)
 def test_the_fidelity_loss_has_the_value_and_gradient_of_its_two_terms(size, weights):
+    beta, gamma = torch.tensor(weights, dtype=torch.float32)
+
     def loss(form):
         target = torch.rand(size[0], 3, *size[1:])
         output = (target + 0.1 * torch.randn_like(target) * (target > 0.2)).requires_grad_()
-        value, *terms = form.fidelity_loss(output, target, *torch.tensor(weights, dtype=torch.float32))
+        value, *terms = form.fidelity_loss(output, target, beta, gamma if gamma else None)
         return value, terms, torch.autograd.grad(0.5 * value, output)[0] * output.numel()
 
     torch.testing.assert_close(*both(loss), rtol=1e-3, atol=1e-4)

@@ -187,7 +187,8 @@ def _needs(card: Card) -> list[str]:
     if not card.plugins:
         return []
     files = listing(dict.fromkeys(ascii(source["file"]) for source in card.plugins.values()))
-    return [f"It needs the plug-in {files}, and for the same bits {card.hardware.get('threads')} core(s)."]
+    cores = card.hardware.get("threads")
+    return [f"It needs the plug-in {files}, and for the same bits {cores} core(s)."]
 
 
 def mean_scores(scores: ImageScores) -> dict[str, Any]:

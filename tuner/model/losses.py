@@ -19,9 +19,12 @@ Term = Callable[[Prediction, Tensor], Tensor]
 _CHARBONNIER_EPSILON = 1e-3
 
 
-def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """β·L_rec + γ·L_ssim, which every recipe has, and then the two terms themselves."""
-    reconstruction, structure = functional.l1_loss(output, target), ssim_loss(output, target)
+def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    """β·L_rec + γ·L_ssim, and then the two terms themselves. Without `gamma`, L_ssim is not computed."""
+    reconstruction = functional.l1_loss(output, target)
+    if gamma is None:
+        return beta * reconstruction, reconstruction, torch.zeros_like(reconstruction)
+    structure = ssim_loss(output, target)
     return beta * reconstruction + gamma * structure, reconstruction, structure
 
 

@@ -39,21 +39,25 @@ class _Share:
 
 @dataclass(frozen=True)
 class Terms:
-    """Which terms of the loss are computed, beside the two that always are."""
+    """Which terms of the loss are computed, beside L_rec, which always is."""
 
     optional: tuple[str, ...]
     adversarial: bool
+    structural: bool = True
 
     @property
     def names(self) -> tuple[str, ...]:
         """Of every term that is computed, and of the discriminator's own loss."""
-        return ("beta", "gamma", *self.optional, *(("delta", "discriminator") if self.adversarial else ()))
+        fidelity = ("beta", "gamma") if self.structural else ("beta",)
+        return (*fidelity, *self.optional, *(("delta", "discriminator") if self.adversarial else ()))
 
     @classmethod
     def of(cls, loss: Loss, adversarial: bool) -> "Terms":
         """The terms that have a weight."""
         weighted = (name for name, weight in loss.weights().items() if weight > 0)
-        return cls(tuple(name for name in weighted if name not in ("beta", "gamma", "delta")), adversarial)
+        return cls(
+            tuple(name for name in weighted if name not in ("beta", "gamma", "delta")), adversarial, loss.gamma > 0
+        )
 
 
 def paired_loss(
@@ -65,7 +69,7 @@ def paired_loss(
     if "alpha" in optional:  # Made later, the levels' gradients would be added in another order, to other bits.
         prediction = prediction._replace(stages=tuple(prediction.levels()))
     total, reconstruction, structure = operators.fidelity_loss(
-        prediction.image, target, weights["beta"], weights["gamma"]
+        prediction.image, target, weights["beta"], weights.get("gamma")
     )
     values = {"beta": reconstruction, "gamma": structure}
     for name, term in optional.items():
@@ -124,7 +128,8 @@ class Step:
     def _forward(self, pairs: Tensor, terms: Terms, pieces: int) -> _Pass:
         """The forward pass of one of `pieces` that run side by side."""
         optional = {name: self.term_table[name] for name in terms.optional}
-        arguments = self.generator, pairs, self.weights, optional, operators_for(self.hardware)
+        weights = {name: self.weights[name] for name in terms.names if name in self.weights}
+        arguments = self.generator, pairs, weights, optional, operators_for(self.hardware)
         if self.hardware.is_gpu and terms.adversarial and pieces > 1:  # Memory is short, so keep no activations.
             return _Pass(*checkpoint(paired_loss, *arguments, use_reentrant=False))
         if self.hardware.is_gpu or self.hardware.threads <= pieces:

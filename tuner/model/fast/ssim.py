@@ -13,9 +13,10 @@ _f = np.float32
 """A Python number would turn a kernel's arithmetic into float64."""
 
 
-def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def fidelity_loss(output: Tensor, target: Tensor, beta: Tensor, gamma: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
     """As the plain form. The gradient is computed in the same pass, and only the weighted sum has one."""
-    loss, reconstruction, structure = _Fidelity.apply(output, target, beta.item(), gamma.item())  # type: ignore[no-untyped-call]
+    weights = beta.item(), 0 if gamma is None else gamma.item()
+    loss, reconstruction, structure = _Fidelity.apply(output, target, *weights)  # type: ignore[no-untyped-call]
     return loss, reconstruction, structure
 
 
@@ -26,6 +27,12 @@ class _Fidelity(torch.autograd.Function):
         x, y = (array(image).reshape(-1, height * width) for image in (output, target))
         by_error, by_ssim = beta / x.size, -gamma / (2 * len(x) * (height - 2) * (width - 2))
         gradient = output.new_empty(output.shape)
+        ctx.save_for_backward(gradient)
+        if not gamma:
+            mean_error = (
+                sum(_signs(*planes, _f(by_error)) for planes in zip(x, y, gradient.numpy().reshape(x.shape))) / x.size
+            )
+            return tuple(map(output.new_tensor, (beta * mean_error, mean_error, 0)))
         # Each plane is one long row. Windows that would wrap round its edge count for nothing.
         counts, margin = np.tile(np.arange(width) < width - 2, height).astype(_f), 2 * width + 2
         maps, error, ssim = np.zeros((3, height * width + margin), _f), 0.0, 0.0
@@ -33,7 +40,6 @@ class _Fidelity(torch.autograd.Function):
         for ours, theirs, out in zip(x, y, gradient.numpy().reshape(x.shape)):
             ssim += _windows(ours, theirs, width, counts, by_sum, by_xy, by_xx)
             error += _pulls(ours, theirs, width, maps, _f(by_error), _f(by_ssim), out)
-        ctx.save_for_backward(gradient)
         terms = error / x.size, (1 - ssim / (len(x) * (height - 2) * (width - 2))) / 2
         return tuple(map(output.new_tensor, (by_error * error + gamma / 2 + by_ssim * ssim, *terms)))
 
@@ -82,6 +88,17 @@ def _pulls(x: Array, y: Array, width: int, maps: Array, by_error: Any, by_ssim: 
         error = x[at] - y[at]
         sign = _f(error > 0) - _f(error < 0)
         out[at] = by_error * sign + _f(2) * by_ssim * (sums + _f(9) * (products * y[at] - squares * x[at]))
+        total += abs(error)
+    return total
+
+
+@kernel
+def _signs(x: Array, y: Array, out: Array, by_error: Any) -> Any:
+    """`_pulls`, for a loss without SSIM."""
+    total = _f(0)
+    for at in range(len(x)):
+        error = x[at] - y[at]
+        out[at] = by_error * (_f(error > 0) - _f(error < 0))
         total += abs(error)
     return total
 

@@ -24,7 +24,9 @@ class Operators:
     """The per-pixel work around a network. The defaults are the plain forms."""
 
     to_bytes: Callable[[Tensor], Tensor] = pixels.to_bytes
-    fidelity_loss: Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]] = losses.fidelity_loss
+    fidelity_loss: Callable[[Tensor, Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor, Tensor]] = (
+        losses.fidelity_loss
+    )
     gaussian_ssim: Callable[[Tensor, Tensor], Tensor] = ssim.gaussian_ssim
 
 
