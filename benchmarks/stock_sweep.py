@@ -18,7 +18,7 @@ from tuner.config.recipe_file import parse_assignments
 from tuner.config.space_file import load_space
 from tuner.data.dataset import list_pairs
 from tuner.data.pair import faults_of
-from tuner.training.engine import initial_generator
+from tuner.training.first_weights import initial_weights
 from tuner.workers.capacity import Demand
 from tuner.workers.connection import connected
 
@@ -62,7 +62,7 @@ def sweep(space, data, subset, workers, epochs, threads, scratch):
 
     ray.cloudpickle.register_pickle_by_value(baseline)
     tune.Tuner(
-        tune.with_parameters(trial, weights=initial_generator(base)),
+        tune.with_parameters(trial, weights=initial_weights(base)),
         param_space={
             key: tune.choice(d.choices) if d.choices else (tune.loguniform if d.log else tune.uniform)(d.low, d.high)
             for key, d in space.search.items()

@@ -62,6 +62,13 @@ def test_every_yaml_example_is_valid(example, tmp_path):
     assert (load_recipe if example.startswith("base") else load_space)(tmp_path / "example.yaml")
 
 
+def test_every_benchmark_still_loads():
+    names = [path.stem for path in (ROOT / "benchmarks").glob("*.py")]
+    assert "headline" in names
+    script = f"import sys; sys.path[:0] = {[str(ROOT), str(ROOT / 'benchmarks')]}; import {', '.join(names)}"
+    run("-c", script, python=True)
+
+
 def test_the_example_space_is_the_one_on_its_page():
     assert (ROOT / "examples" / "gains.yaml").read_text() in blocks("yaml")
 

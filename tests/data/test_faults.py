@@ -55,7 +55,7 @@ def test_a_stray_quote_is_refused_with_its_line(quoted, tmp_path):
 
 
 def test_a_comment_may_span_lines_but_a_comma_outside_quotes_is_refused(tmp_path):
-    assert len(load_dataset(manifest(tmp_path, lambda n: '"blurred,\nsee notes"', "comment")).pairs) == 20
+    assert len(load_dataset(manifest(tmp_path, lambda n: '"blurred, see 03.png\nchecked"', "comment")).pairs) == 20
     assert "line 2: it has more cells" in refusal(manifest(tmp_path, lambda n: f"Smith, {n // 5}"))
 
 
@@ -218,3 +218,30 @@ def test_training_frames_that_were_saved_again_are_left_out_of_a_test(suffix, si
         Image.open(path).resize(size).save(tmp_path / path.parent.name / (path.stem + suffix), quality=95)
     assert "Left out 16 pairs that the model saw" in cli("evaluate", model, "--data", tmp_path).stderr
     assert cli_json("evaluate", model, "--data", tmp_path, "--json")["under"]["images"] == 4
+
+
+def test_a_folder_that_is_half_swapped_or_a_copy_of_its_targets_is_refused(tmp_path):
+    pairs(tmp_path / "a")
+    for n in range(6):
+        save(tmp_path / "a" / "train" / "Underexposed" / f"{n:02}.png", frame(n))
+        save(tmp_path / "a" / "train" / "Normal" / f"{n:02}.png", frame(n) // 2)
+    assert "6 of 12 underexposed inputs are brighter" in refusal(tmp_path / "a")
+    shutil.copytree(
+        pairs(tmp_path / "b") / "test" / "Normal", tmp_path / "b" / "test" / "Underexposed", dirs_exist_ok=True
+    )
+    assert "test/Underexposed: every input equals its target" in refusal(tmp_path / "b")
+
+
+def test_eval_is_validation_beside_a_test_of_other_patients(tmp_path):
+    splits = [f"{split.replace('validation', 'eval')}/patient {n // 2}" for n, split in enumerate(SPLITS)]
+    assert sizes(load_dataset(pairs(tmp_path, splits=splits))) == (12, 4, 4)
+
+
+def test_a_hot_pixel_does_not_hide_12_bits_and_one_black_frame_does_not_suggest_them(tmp_path):
+    for name, shift in (("low", 4), ("full", 8)):
+        for path in list(pairs(tmp_path / name).rglob("*.png")):
+            values = np.array(Image.open(path), np.uint16)[..., 0] << shift
+            values[0, 0] = 65535
+            save(path, values * np.uint16(name == "low" or path.stem != "03"))
+    assert "use only their low bits" in refusal(tmp_path / "low")
+    assert sizes(load_dataset(tmp_path / "full")) == (12, 4, 4)

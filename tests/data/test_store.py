@@ -105,7 +105,8 @@ def test_the_store_of_data_that_has_changed_or_gone_is_removed_once_no_process_u
     del in_use
     load_dataset(mine)
     assert stores(cache) == {second}
-    shutil.rmtree(mine)
+    for folder in mine.iterdir():
+        shutil.rmtree(folder)
     assert {load_dataset(data).store.path} == stores(cache)
 
 

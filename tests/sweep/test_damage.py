@@ -1,5 +1,6 @@
 """Whatever has happened to a sweep's folder, no command loses a model or a user's file."""
 
+import json
 import os
 import random
 import shutil
@@ -131,6 +132,15 @@ def test_a_file_that_is_empty_or_cut_is_named_and_resume_restores_it(name, comma
     assert name in message and "tuner resume" in message
     cli("resume", small)
     assert (small / name).read_bytes() == whole and not (small / "replaced").exists()
+
+
+@pytest.mark.parametrize("change", [{"best_epoch": None}, {"verdict": {}}])
+def test_a_card_with_a_wrong_value_is_restored(change, small):
+    whole = (card := small / "champions" / "over" / "model.json").read_text()
+    card.write_text(json.dumps(json.loads(whole) | change))
+    assert "model.json is missing or damaged" in cli("best", small, code=2).stderr
+    cli("resume", small)
+    assert card.read_text() == whole
 
 
 def test_without_the_champions_folder_every_command_names_resume(small):

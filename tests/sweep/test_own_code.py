@@ -21,6 +21,7 @@ from tests.support import (
 )
 from tests.training.test_plugins import AWKWARD, BRIEF, PLUGIN
 from tuner.config.plugins import Plugin, Plugins
+from tuner.config.recipe_file import load_recipe
 from tuner.config.space_file import load_space
 
 SEARCH = {
@@ -103,6 +104,42 @@ def test_a_fine_tuning_sweep_goes_on_when_its_start_has_gone(model, data, tmp_pa
         cli("resume", out, "--trials", 4)
     assert min(row["validation_ssim"] for row in cli_json("trials", out, "--format", "json")) > 0.85
     assert (out / "champions" / "under" / "seen.txt").read_text() == (model / "seen.txt").read_text()
+    cli("export", out, "--subset", "under", "-o", tmp_path / "r.yaml")
+    cli("train", tmp_path / "r.yaml", "--data", data, "--subset", "under", "--out", tmp_path / "m")
+    assert (tmp_path / "m" / "seen.txt").read_text() == (model / "seen.txt").read_text()
+
+
+def test_each_plug_in_gets_its_own_neighbours_as_they_are_now(tmp_path):
+    def value_beside(folder, value):
+        folder.mkdir(exist_ok=True)
+        (folder / "net.py").write_text("from neighbour_of_mine import value\n")
+        (folder / "neighbour_of_mine.py").write_text(f"value = {value}\n")
+        return Plugins([folder / "net.py"]).find("value", "name")
+
+    assert [value_beside(tmp_path / name, value) for name, value in zip("aab", (1, 2, 3))] == [1, 2, 3]
+
+
+def test_a_file_inside_a_package_and_its_copy_are_the_same_plug_in_as_its_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (package := tmp_path / "their_lab").mkdir()
+    for name, source in {"__init__": "", "net": "from .parts import value\n", "parts": "value = 5\n"}.items():
+        (package / f"{name}.py").write_text(source)
+    named = Plugin.located("their_lab.net")
+    named.copied_to(tmp_path / "copy")
+    for path in (package / "net.py", tmp_path / "copy" / named.entry):
+        assert Plugin.located(path).checksum == named.checksum and Plugins([path]).find("value", "name") == 5
+
+
+def test_a_searched_name_keeps_the_spaces_arguments_but_a_new_network_drops_its_bases(tmp_path):
+    model = {"model": {"name": "First", "args": {"width": 12}, "output": 1}}
+    base = (
+        load_space(write_space(tmp_path / "s.yaml", model, search={"model.name": ["First", "Second"]}))
+        .studies["over"]
+        .base
+    )
+    assert base.changed({"model.name": "Second"}).model.args == {"width": 12}
+    (tmp_path / "r.yaml").write_text(base.to_yaml())
+    assert load_recipe(tmp_path / "r.yaml", {"model.name": "lmspec"}).model.args == {}
 
 
 def test_listed_recipes_of_different_networks_keep_the_settings_that_they_share(tmp_path):

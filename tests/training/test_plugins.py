@@ -158,6 +158,8 @@ NETWORK += (
         (NETWORK.format("x +"), {}, "net.py, line 9: return x +\n  SyntaxError"),
         ("import torch\nimport absent\n", {}, "net.py, line 2: import absent\n  ModuleNotFoundError"),
         ("def term(a, b):\n    return a - b\n", {"model.name": "compact", "loss.extra.term": 1}, "with one number"),
+        ("def term(a, b):\n    return b.mean()\n", {"model.name": "compact", "loss.extra.term": 1}, "has no gradient"),
+        (NETWORK.format("x").replace("3, 3, 1", "3, 3, 1, dtype=torch.cfloat"), {}, "has complex parameters"),
         ("", {"model.name": "compact", "loss.extra.charbonier": 1}, "Did you mean charbonnier?"),
     ],
     ids=lambda value: value[-20:] if isinstance(value, str) else "",
@@ -171,6 +173,35 @@ def test_a_faulty_plug_in_is_refused_with_its_own_line_before_anything_starts(
         in train(tmp_path, data, {"model.name": "Net"} | settings, "--plugin", tmp_path / "net.py", code=2).stderr
     )
     assert not (tmp_path / "m").exists()
+
+
+ODD = """
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("drawn", torch.rand(3, 1, 1), persistent=False)
+        self.lazy = nn.LazyConv2d(3, 1)
+
+    def forward(self, x):
+        y = self.lazy(x) if self.training else self.lazy(x).view(len(x), -1).view(x.shape)
+        return x * (1 + self.drawn) + 0.1 * y
+
+calls = iter(range(10**6))
+
+def sometimes(output, target):
+    return output.new_zeros(()) if next(calls) == 4 else (output - target).abs().mean()
+"""
+
+
+def test_lazy_layers_unsaved_buffers_and_a_term_that_is_sometimes_empty_train_and_load(data, tmp_path):
+    (plugin := tmp_path / "odd.py").write_text(ODD)
+    settings = BRIEF | {"model.name": "Net", "loss.extra.sometimes": 1}
+    trained = json.loads(train(tmp_path, data, settings, "--plugin", plugin, "--json").stdout)
+    scores = cli_json("evaluate", tmp_path / "m", "--data", data, "--split", "validation", "--plugin", plugin, "--json")
+    assert scores["under"]["ssim"] == pytest.approx(trained["validation_ssim"], abs=1e-4)
 
 
 def test_a_module_of_a_package_is_a_plug_in_and_what_it_imports_is_part_of_it(data, tmp_path, monkeypatch):

@@ -57,8 +57,9 @@ def _place_of_copy(folder: Path, plugin: Plugin) -> Path:
 
 
 def _spec(copy: Path, plugin: Plugin) -> str:
-    """A file runs from its copy, whatever happens to it while the job waits. A package's module keeps its name."""
-    return plugin.name if "/" in plugin.entry else str(copy / plugin.entry)
+    """It runs from its copy, whatever happens while the job waits. A package with no `__init__.py` keeps its name."""
+    is_found_by_path = "/" not in plugin.entry or f"{plugin.entry.partition('/')[0]}/__init__.py" in plugin.files
+    return str(copy / plugin.entry) if is_found_by_path else plugin.name
 
 
 def _without_plugins(arguments: Sequence[str]) -> list[str]:

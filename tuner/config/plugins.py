@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import inspect
 import os
 import sys
 import tempfile
@@ -40,11 +41,18 @@ class Plugin:
     @classmethod
     def located(cls, name: PluginName) -> Self:
         """Find a file or a module, and read it. None of its code runs."""
-        if isinstance(name, ModuleType):
-            name = name.__name__ if "." in name.__name__ else str(name.__file__)
-        path = Path(name).expanduser()
-        root, entry = (path.absolute().parent, path.name) if path.is_file() else _module_place(str(name))
-        return cls(str(name), root, entry, _with_its_imports(root, entry))
+        if not isinstance(name, str | Path):
+            module = name if isinstance(name, ModuleType) else inspect.getmodule(name)
+            if not (file := getattr(module, "__file__", None)):
+                raise InputError(
+                    f"A plug-in must be a file or a module in one, which workers can read, but it is {name}."
+                )
+            return cls.located(file)
+        path = Path(name).expanduser().absolute()
+        path = path / "__init__.py" if path.is_dir() else path
+        places = _file_places(path) if path.is_file() else [_module_place(str(name))]
+        readings = (cls(str(name), root, entry, _with_its_imports(root, entry)) for root, entry in places)
+        return max(readings, key=lambda plugin: sum(not file.endswith("__init__.py") for file in plugin.files))
 
     @property
     def checksum(self) -> str:
@@ -65,12 +73,8 @@ class Plugin:
         module = ModuleType(f"tuner_plugin_{self.checksum}")
         module.__file__, module.__package__ = str(root / self.entry), package
         sys.modules[module.__name__] = module
-        sys.path.insert(0, str(root))
-        try:
+        with _importing_from(root, self.files):
             exec(compile(self.files[self.entry], module.__file__, "exec"), vars(module))
-        finally:  # Its folder stays on the path for imports inside functions, but may not hide other modules.
-            sys.path.remove(str(root))
-            sys.path += [] if str(root) in sys.path else [str(root)]
         return module
 
 
@@ -83,8 +87,9 @@ class Plugins:
     @classmethod
     def given(cls, names: Iterable[PluginName] | PluginName | None) -> Self:
         """Those that the user named, or else those in `TUNER_PLUGINS`."""
-        names = [names] if isinstance(names, PluginName) else list(names or ())
-        return cls(names or filter(None, os.environ.get("TUNER_PLUGINS", "").split(os.pathsep)))
+        if isinstance(names, PluginName):
+            return cls([names])
+        return cls(list(names or ()) or filter(None, os.environ.get("TUNER_PLUGINS", "").split(os.pathsep)))
 
     @cached_property
     def located(self) -> list[Plugin]:
@@ -158,6 +163,35 @@ class Plugins:
 
 
 NO_PLUGINS = Plugins()
+
+
+@contextmanager
+def _importing_from(root: Path, files: Iterable[str]) -> Iterator[None]:
+    """Import these files afresh: a module of the same name may be another plug-in's, or from before an edit."""
+    names = [file.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for file in files]
+    hidden = {name: sys.modules.pop(name) for name in names if name in sys.modules and not _is_a_library(name)}
+    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    sys.path.insert(0, str(root))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.modules.update(hidden)
+        sys.dont_write_bytecode = writes_none
+        sys.path.remove(str(root))
+        if str(root) not in sys.path:  # For imports inside functions. At the end, it hides no other module.
+            sys.path.append(str(root))
+
+
+def _is_a_library(name: str) -> bool:
+    is_installed = "-packages" in str(getattr(sys.modules[name], "__file__", ""))
+    return is_installed or name.partition(".")[0] in sys.stdlib_module_names
+
+
+def _file_places(path: Path) -> list[tuple[Path, str]]:
+    """A file may import its neighbours as a script does, or as a member of its package."""
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    return list(dict.fromkeys([(root, str(path.relative_to(root))), (path.parent, path.name)]))
 
 
 def _content(path: Path) -> bytes | None:

@@ -238,10 +238,14 @@ class Recipe(Schema):
         return min(self.phase1.epochs + self.discriminator.start_epoch, self.epochs)
 
     @property
+    def user_terms(self) -> list[str]:
+        """The loss terms that a plug-in has to define."""
+        return [name for name, weight in self.loss.extra.items() if weight and name not in BUILTIN_EXTRAS]
+
+    @property
     def user_names(self) -> list[str]:
-        """The network and the loss terms that a plug-in has to define."""
-        terms = [name for name, weight in self.loss.extra.items() if weight and name not in BUILTIN_EXTRAS]
-        return terms if self.model.is_builtin else [self.model.name, *terms]
+        """Those, and the network if it is not built in."""
+        return self.user_terms if self.model.is_builtin else [self.model.name, *self.user_terms]
 
     def settings(self) -> dict[str, Any]:
         """Every value, by dotted name."""
@@ -298,7 +302,7 @@ def merged(content: Settings, changes: Settings, source: object) -> dict[str, An
     """`content` with `changes` laid over it. Changes may be nested, dotted or both."""
     result = dict(content)
     given: set[str] = set()
-    for key, value in sorted(changes.items(), key=lambda item: item[0] not in ("model.name", "model.start")):
+    for key, value in sorted(changes.items(), key=lambda item: item[0] != "model.start"):
         section, _, name = str(key).partition(".")
         if name:
             if not is_setting(key):
@@ -317,26 +321,14 @@ def merged(content: Settings, changes: Settings, source: object) -> dict[str, An
 
 def _merged_section(section: str, old: object, changes: dict[str, Any]) -> dict[str, Any]:
     result = dict(old) if isinstance(old, dict) else {}
-    if section == "model":
-        result = _without_what_no_longer_applies(result, changes)
+    if "start" in changes and changes["start"] != result.get("start", changes["start"]):
+        result.pop("start_checksum", None)
     for name, value in changes.items():
         is_mapping = f"{section}.{name}" in MAPPINGS and isinstance(value, dict) and isinstance(result.get(name), dict)
         result[name] = result[name] | value if is_mapping else value
         if value is not None and (rival := RIVALS.get(f"{section}.{name}")):
             result[rival.partition(".")[2]] = None
     return result
-
-
-def _without_what_no_longer_applies(model: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Another network has other arguments, and another start has another checksum."""
-    dependants = {"name": ("args", "output", "multiple"), "start": ("start_checksum",)}
-    stale = [
-        each
-        for key in dependants
-        if changes.get(key, model.get(key)) != model.get(key, changes.get(key))
-        for each in dependants[key]
-    ]
-    return {key: value for key, value in model.items() if key not in stale}
 
 
 def value_types(setting: str) -> tuple[Any, ...]:

@@ -47,7 +47,15 @@ def resolve_base(
         raise InputError(f"{source}: base: {error}") from None
     if path in chain:
         raise InputError(f"{source}: base: {base} is, in the end, its own base.")
-    return merged(resolve_base(read_yaml(path), subset, path, path.parent, (*chain, path)), own, source)
+    return _over_its_base(resolve_base(read_yaml(path), subset, path, path.parent, (*chain, path)), own, source)
+
+
+def _over_its_base(base: dict[str, Any], own: Settings, source: object) -> dict[str, Any]:
+    """Another network than the base's does not inherit what describes that one."""
+    old, new = base.get("model"), merged({}, own, source).get("model")
+    if isinstance(old, dict) and isinstance(new, dict) and new.get("name", old.get("name")) != old.get("name"):
+        base = base | {"model": {key: v for key, v in old.items() if key not in ("args", "output", "multiple")}}
+    return merged(base, own, source)
 
 
 def _with_absolute_start(content: dict[str, Any], beside: Path) -> dict[str, Any]:
@@ -62,7 +70,9 @@ def _with_absolute_start(content: dict[str, Any], beside: Path) -> dict[str, Any
 
 def recipe_from(content: Settings, subset: Subset | None, source: object, beside: Path, settings: Settings) -> Recipe:
     """The checked recipe that a file's content gives on a subset, with some settings replaced."""
-    full = _with_absolute_start(merged(resolve_base(content, subset, source, beside), settings, "--set"), Path())
+    full = _with_absolute_start(
+        _over_its_base(resolve_base(content, subset, source, beside), settings, "--set"), Path()
+    )
     return Recipe.checked(full, f"{source} with --set" if settings else source)
 
 

@@ -119,8 +119,6 @@ def _differences(recipes: dict[str, Recipe]) -> dict[str, dict[str, Any]]:
     unset = dict.fromkeys(key for settings in flat.values() for key in settings if key.startswith(MAPPINGS))
     flat = {name: settings | {key: None for key in unset if key not in settings} for name, settings in flat.items()}
     common = set.intersection(*(set(settings.items()) for settings in flat.values()))
-    if len({recipe.model.name for recipe in recipes.values()}) > 1:  # Another name does not inherit these.
-        common = {item for item in common if not item[0].startswith(("model.args.", "model.output", "model.multiple"))}
     return {name: dict(item for item in settings.items() if item not in common) for name, settings in flat.items()}
 
 

@@ -27,12 +27,12 @@ def held_open(store: Path) -> BinaryIO:
     return file
 
 
-def note_source(folder: Path, key: str, source: Path) -> None:
+def note_source(folder: Path, key: str, source: Path, a_frame: Path) -> None:
     """Record that the store `key` now stands for the data at `source`, and so no other store does."""
     place = str(source.resolve())
     name = digest(os.fsencode(place))
-    if not (link := folder / f"{name}-{key}.source").exists():
-        write_file(link, json.dumps(place))
+    link = folder / f"{name}-{key}.source"
+    write_file(link, json.dumps([place, str(a_frame.absolute())]), durable=False)
     for older in set(folder.glob(f"{name}-*.source")) - {link}:
         with suppress(FileNotFoundError):
             older.rename(older.with_suffix(".former"))
@@ -58,5 +58,5 @@ def _remove_if_unneeded(path: Path, key: str) -> None:
 
 def _leads_to_data(link: Path) -> bool:
     with suppress(ValueError):
-        return link.suffix == ".source" and Path(json.loads(link.read_bytes())).exists()
+        return link.suffix == ".source" and all(Path(place).exists() for place in json.loads(link.read_bytes()))
     return False

@@ -41,12 +41,11 @@ def sound_pairs(folder: Path, listed: Sequence[Listed], rows: Rows, store: Store
     mismatched, inverted = [], []
     for batch in _batches(folder, listed, rows, store):
         _refuse_low_bits(folder, batch, store)
+        _refuse_copies(batch, store)
         mismatched += batch.named(wrong := _mismatched(batch))
         inverted += batch.named(_inverted(batch, ~wrong))
     if 2 * len(mismatched) > len(listed):
         raise InputError(_mostly_mismatched(folder, mismatched, len(listed)))
-    if all(store.pixel_digests[source] == store.pixel_digests[target] for source, target in rows):
-        raise InputError(f"{folder}: every input equals its target, so one side is probably a copy of the other.")
     reasons = {
         "whose input and target show different scenes": mismatched,
         "whose input and target seem swapped": inverted,
@@ -72,19 +71,27 @@ def _batches(folder: Path, listed: Sequence[Listed], rows: Rows, store: Store) -
 
 def _refuse_low_bits(folder: Path, batch: _Batch, store: Store) -> None:
     def low(side: int, top: int) -> list[str]:
-        dim = np.flatnonzero((batch.inputs, batch.targets)[side].max((1, 2)) <= top)
-        names = ((batch.pairs[i].input, batch.pairs[i].target)[side] for i in dim)
-        dark = (name for i, name in zip(dim, names) if store.image(batch.rows[i, side]).max() <= top)
-        return [name for name in dark if has_16_bits(folder / name)]
+        """Sketches spare most files a closer look. A few hot pixels do not count, and nor does a black frame."""
+        dim = np.flatnonzero(((batch.inputs, batch.targets)[side] <= top).mean((1, 2)) > 0.98)
+        names = {i: (batch.pairs[i].input, batch.pairs[i].target)[side] for i in dim}
+        images = ((name, store.image(batch.rows[i, side])) for i, name in names.items() if has_16_bits(folder / name))
+        return [name for name, image in images if (image <= top).mean() > 0.999 and (image.any() or len(dim) > 1)]
 
     # Any one input may really be dark, and any one target a little dim.
-    whole_sides = (names for names in (low(1, _TOP_OF_14_BITS), low(0, _TOP_OF_12_BITS)) if names)
+    whole_sides = low(1, _TOP_OF_14_BITS), low(0, _TOP_OF_12_BITS)
     names = next((names for names in whole_sides if len(names) == len(batch.pairs) > 1), low(1, _TOP_OF_12_BITS))
     if names:
         raise InputError(
             f"{folder}: these 16-bit files use only their low bits, as a 10-, 12- or 14-bit camera's do, and would be "
             f"read as nearly black: {listing(names, 4)}. Scale them to the full 16 bits, or to 8."
         )
+
+
+def _refuse_copies(batch: _Batch, store: Store) -> None:
+    """A manifest may pair a good frame with itself on purpose, but two equal folders are a mistake."""
+    are_equal = all(store.pixel_digests[source] == store.pixel_digests[target] for source, target in batch.rows)
+    if are_equal and len(batch.pairs) > 1 and batch.pairs[0].input != batch.pairs[0].target:
+        raise InputError(f"{batch.name}: every input equals its target, so one side is probably a copy of the other.")
 
 
 def _mismatched(batch: _Batch) -> Flags:
@@ -133,11 +140,13 @@ def _inverted(batch: _Batch, matched: Flags) -> Flags:
         return np.zeros_like(matched)
     ratio = (batch.inputs.mean((1, 2)) + 1) / (batch.targets.mean((1, 2)) + 1)
     against = np.where(matched, ratio if fault == "under" else 1 / ratio, 1)
-    if (count := (against > 1.05).sum()) > 1 and count >= 3 / 4 * len(against):
+    count, clearly = (against > 1.05).sum(), against > 1.25
+    are_few = clearly.sum() <= max(1, len(against) / 4)
+    is_loosely_named = "low" in batch.name.name.lower()  # Some data sets call any input that.
+    if (count > 1 and count >= 3 / 4 * len(against)) or not (are_few or is_loosely_named):
         raise InputError(
             f"{batch.name}: {count} of {len(against)} {fault}exposed inputs are "
             f"{'brighter' if fault == 'under' else 'darker'} than their targets. "
             "Inputs and targets are probably swapped, or the fault has the wrong name."
         )
-    # Where they are many, the name just does not describe the folder.
-    return np.asarray((against > 1.25) & (count <= max(1, len(against) / 4)))
+    return np.asarray(clearly & are_few)

@@ -9,7 +9,7 @@ from pathlib import Path
 from tuner.data.images import list_files
 from tuner.data.kinds import IMAGE_SUFFIXES
 from tuner.data.names import Role, fault_named, names_a_test, role_named, split_named, without_role
-from tuner.data.pair import Fault, Listed, Split
+from tuner.data.pair import SPLITS, Fault, Listed, Split
 from tuner.system.errors import InputError, counted, listing
 
 _MSEC = re.compile(r"(?P<stem>.+)_(?P<sign>n|p)\d+(\.\d+)?")
@@ -38,6 +38,7 @@ class _Place:
     split_name: str
     others: tuple[str, ...]
     """The parts of the path that name neither its role nor its split."""
+    above_split: tuple[str, ...]
     split: Split | None = None
 
     @property
@@ -67,9 +68,9 @@ def find_pairs(root: Path) -> tuple[list[Listed], list[str]]:
 def _places(folders: set[Path], root: Path) -> dict[Path, _Place]:
     """The folders that have a role."""
     places = {folder: place for folder in folders if (place := _place(folder, root))}
-    with_a_test = {place.others for place in places.values() if names_a_test([place.split_name])}
+    with_a_test = {place.above_split for place in places.values() if names_a_test([place.split_name])}
     return {
-        folder: replace(place, split=split_named(place.split_name, beside_test=place.others in with_a_test))
+        folder: replace(place, split=split_named(place.split_name, beside_test=place.above_split in with_a_test))
         for folder, place in places.items()
     }
 
@@ -81,9 +82,11 @@ def _place(folder: Path, root: Path) -> _Place | None:
         return None
     nearest_first.remove(role_name)
     fault = next(filter(None, map(fault_named, (role_name, *nearest_first, root.name))), None)
+    above_split: list[str] = []
     if split_name := next(filter(split_named, nearest_first), ""):
+        above_split = nearest_first[nearest_first.index(split_name) + 1 :]
         nearest_first.remove(split_name)
-    return _Place(role, fault, split_name, tuple(part.lower() for part in reversed(nearest_first)))
+    return _Place(role, fault, split_name, tuple(part.lower() for part in reversed(nearest_first)), tuple(above_split))
 
 
 def _stem(path: Path) -> str:
@@ -122,24 +125,24 @@ def _only_target(root: Path, image: Path, matches: list[Path]) -> Path:
 
 
 def _grouped(pairs: list[Listed], places: dict[Path, _Place]) -> list[Listed]:
-    """Where each fault's pairs lie in many subfolders, as they do with one for each patient, those are the groups."""
+    """Where the pairs lie in many subfolders, as they do with one for each patient, those are the groups."""
     groups = {str(folder): "/".join(_without_faults(place.others)) for folder, place in places.items()}
     of_pairs = [groups[pair.input.rpartition("/")[0]] for pair in pairs]
     by_fault = defaultdict(set)
     for pair, group in zip(pairs, of_pairs):
         by_fault[pair.fault].add(group)
-    if min(map(len, by_fault.values())) < _FOLDERS_FOR_GROUPS:
+    if len(set(of_pairs)) < _FOLDERS_FOR_GROUPS or min(map(len, by_fault.values())) < len(SPLITS):
         return pairs
     return [replace(pair, group=group or None) for pair, group in zip(pairs, of_pairs)]
 
 
 def _without_faults(parts: tuple[str, ...]) -> list[str]:
-    return [part for part in parts if not fault_named(part)]
+    return ["".join(part.split()) for part in parts if not fault_named(part)]
 
 
 def _refuse_broken_links(root: Path, files: list[Path]) -> None:
     """A link with no file type may stand for a folder of pairs."""
-    for link in (root / file for file in files if not file.suffix or split_named(file.stem)):
+    for link in (root / file for file in files if not file.suffix[1:].isalpha() or split_named(file.stem)):
         if link.is_symlink() and not link.exists():
             raise InputError(f"{link} is a link to {link.readlink()}, which is not there. Mount it or remove the link.")
 

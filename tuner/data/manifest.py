@@ -129,4 +129,5 @@ def _records(path: Path, text: str, delimiter: str, lines_above: int) -> Iterato
 
 def _swallows_rows(cell: str, delimiter: str) -> bool:
     """A comment may run over several lines, but not over the end of the file or over another pair's names."""
-    return _END in cell or (delimiter in cell and any(suffix in cell.lower() for suffix in IMAGE_SUFFIXES))
+    later_lines = cell.lower().splitlines()[1:]
+    return _END in cell or any(f"{suffix}{delimiter}" in line for line in later_lines for suffix in IMAGE_SUFFIXES)

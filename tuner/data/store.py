@@ -86,7 +86,7 @@ def open_store(files: Mapping[str, Path], source: Path, check: SizeCheck = lambd
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / f"{key}.lock", mode=0o600):
-            cache.note_source(folder, key, source)
+            cache.note_source(folder, key, source, files[min(files)])
             cache.remove_unneeded(folder)
             store = Store(_intact(folder, key) or _build(folder, key, files, check))
     except OSError as error:

@@ -17,8 +17,9 @@ from tuner.model.fast.swap import accelerated, operators_for
 from tuner.model.folder import read_card, read_verified_recipe, read_weights
 from tuner.model.generator import Generator
 from tuner.model.hardware import Hardware
-from tuner.model.networks import build_generator
+from tuner.model.networks import CONSTRUCTION_SEED, build_generator
 from tuner.model.pixels import to_float
+from tuner.model.seeding import global_seed
 from tuner.system.errors import InputError, listing
 from tuner.system.pipeline import bounded_map
 
@@ -78,7 +79,7 @@ def trained_generator(recipe: Recipe, weights: bytes, plugins: Plugins) -> Gener
     """The recipe's plain network, with these weights."""
     # A built-in network needs no first weights. A user's may have tensors that its `state_dict` leaves out.
     is_builtin = recipe.model.is_builtin
-    with torch.device("meta") if is_builtin else torch.random.fork_rng(devices=[]):
+    with torch.device("meta") if is_builtin else global_seed(CONSTRUCTION_SEED):
         generator = build_generator(recipe.model, plugins)
     try:
         generator.owner_of_weights().load_state_dict(safetensors.torch.load(weights), assign=is_builtin)

@@ -3,7 +3,7 @@
 import io
 import logging
 import warnings
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from tuner.config.plugins import Plugins
 from tuner.inference.model import read_model, trained_generator
 from tuner.model.generator import Generator
-from tuner.system.errors import InputError, RunError
+from tuner.system.errors import RunError
 from tuner.system.extras import require_extra
 
 _AXES = {0: "batch", 2: "height", 3: "width"}
@@ -50,29 +50,32 @@ def _traced(network: nn.Module) -> bytes:
     return bytes(file.getvalue())
 
 
-def _graph(network: nn.Module, plugins: Plugins) -> bytes:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        with suppress(torch.onnx.OnnxExporterError):
-            return _exported(network)
-        try:
-            return _traced(network)
-        except (RuntimeError, RunError) as error:
-            raise InputError(f"ONNX cannot express this network. {plugins.explain(error)}") from None
+def _require_same_output(content: bytes, network: nn.Module) -> None:
+    import onnxruntime
+
+    # It is darker than the frame that was exported with, so a value that tracing has frozen shows.
+    sample = torch.rand(1, 3, 131, 197, generator=torch.Generator().manual_seed(0)) ** 3
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    (theirs,) = session.run(None, {"image": sample.numpy()})
+    if not (gap := 255 * np.abs(theirs - network(sample).numpy()).max()) <= 1:
+        raise RunError(f"The exported graph differs from the model by {gap:.1f} levels.")
 
 
 def to_onnx(folder: Path, plugins: Plugins) -> bytes:
     """A float32 graph from `image` to `corrected`, both N × 3 × H × W and 0 to 1. It is checked against torch."""
     require_extra("onnx", "onnx", "onnxscript", "onnxruntime")
-    import onnxruntime
-
-    network = _Clamped(trained_generator(*read_model(folder, plugins), plugins)).eval()
-    content = _graph(network, plugins)
-    sample = torch.rand(1, 3, 131, 197, generator=torch.Generator().manual_seed(0)) ** 3
-    # It is darker than the frame that was exported with, so a value that tracing has frozen shows.
-    theirs = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(
-        None, {"image": sample.numpy()}
-    )
-    if not (gap := 255 * np.abs(theirs[0] - network(sample).numpy()).max()) <= 1:
-        raise RunError(f"The exported graph differs from the model by {gap:.1f} levels, so it was not written.")
-    return content
+    recipe, weights = read_model(folder, plugins)
+    network = _Clamped(trained_generator(recipe, weights, plugins)).eval()
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for export in [_exported] if recipe.model.is_builtin else [_traced, _exported]:
+        try:
+            with (
+                warnings.catch_warnings(action="ignore"),
+                redirect_stdout(io.StringIO()),
+                redirect_stderr(io.StringIO()),
+            ):
+                _require_same_output(content := export(network), network)
+            return content
+        except Exception as error:  # The exporters and the runtime each have many kinds of their own.
+            reason = plugins.explain(error)
+    raise RunError(f"ONNX cannot express this network, so nothing was written. {reason}")

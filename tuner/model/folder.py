@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from tuner.config.measures import MEASURES, SIMILARITIES
 from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
@@ -56,6 +58,9 @@ class Card:
         if self.objective == "psnr":
             return f"PSNR {self.validation_psnr:.3f}"
         return f"SSIM {self.validation_ssim:.5f}"
+
+
+_CARD = TypeAdapter(Card)
 
 
 @dataclass(frozen=True)
@@ -116,7 +121,10 @@ def read_card(folder: Path) -> Card:
     try:
         content = json.loads((folder / CARD).read_bytes())
         require_known_format(content.get("format"), folder / CARD)
-        return Card(**content)
+        card = _CARD.validate_python(content)
+        if card.verdict is not None and not card.verdict.keys() >= {"outcome", "text", "looks", "discriminator"}:
+            raise ValueError
+        return card
     except (ValueError, TypeError, AttributeError, FileNotFoundError):
         raise _damaged(folder / CARD) from None
 
@@ -142,7 +150,7 @@ def _verified(path: Path, checksum: str | None) -> bytes:
 
 
 def read_seen(folder: Path, card: Card) -> list[str]:
-    """For each target that the model was trained or chosen on: a line with its checksum, and its look if that is known."""
+    """A line for each target that the model was trained or chosen on: its checksum, and its look if known."""
     lines = _verified(folder / SEEN, card.checksums.get(SEEN)).decode(errors="replace").splitlines()
     return [line for line in lines if line.strip()]
 

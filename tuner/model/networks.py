@@ -10,6 +10,8 @@ from tuner.model.lmspec import Lmspec
 from tuner.model.user_network import UserNetwork
 
 GENERATORS: dict[str, Callable[..., Generator]] = {"lmspec": Lmspec, "compact": Compact}
+CONSTRUCTION_SEED = 0
+"""A network may draw tensors that its `state_dict` leaves out. Training and loading must draw the same ones."""
 
 
 def build_generator(network: Network, plugins: Plugins = NO_PLUGINS) -> Generator:

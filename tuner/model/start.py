@@ -46,6 +46,8 @@ def seen_by_start(network: Network, copies: Path | None = None) -> list[str]:
     if copies and (kept := _copy_of(network, copies).with_suffix(".txt")).is_file():
         return kept.read_text().splitlines()
     path = start_file(network)
+    if path.stem == network.start_checksum and path.with_suffix(".txt").is_file():  # It is a sweep's copy.
+        return path.with_suffix(".txt").read_text().splitlines()
     if path.name != WEIGHTS or not (path.parent / CARD).exists():
         return []
     return read_seen(path.parent, read_card(path.parent))

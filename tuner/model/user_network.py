@@ -27,6 +27,14 @@ class UserNetwork(Generator):
         self._autocast: torch.dtype | None = None
         self._memory_format = torch.contiguous_format
         self.network = _constructed(settings, plugins).float()
+        if complex_ones := [name for name, value in self.network.named_parameters() if value.is_complex()]:
+            raise InputError(
+                f"{settings.name} has complex parameters, which cannot be trained here: {listing(complex_ones, 3)}. "
+                "Keep them as real pairs, and use torch.view_as_complex."
+            )
+        if any(map(nn.parameter.is_lazy, self.network.parameters())):  # They get their shapes from a first input.
+            with torch.no_grad():
+                self._run(self._sample(torch.device("cpu")))
 
     def owner_of_weights(self) -> nn.Module:
         """The user's module, so that the stored weights have its own names."""
@@ -48,18 +56,26 @@ class UserNetwork(Generator):
 
         An image in bfloat16 would have fewer levels than the frames do.
         """
-        side = -(-64 // self.multiple) * self.multiple
-        image = torch.linspace(0, 1, 6 * side * side, device=device).view(2, 3, side, side)
+        was_training = self.training
         for autocast in (dtype, None) if dtype != torch.float32 else (None,):
             for memory_format in (torch.channels_last, torch.contiguous_format):
                 self._autocast, self._memory_format = autocast, memory_format
-                with suppress(UserCodeError, RuntimeError):
-                    output = self._run(image.clone())
-                    if output.requires_grad:
-                        output.sum().backward()
-                    if output.dtype == torch.float32:
-                        self.network.zero_grad()
-                        return
+                works = all(self._works(device, training) for training in dict.fromkeys([was_training, False]))
+                self.train(was_training).zero_grad()
+                if works:
+                    return
+
+    def _works(self, device: torch.device, training: bool) -> bool:
+        with suppress(UserCodeError, RuntimeError), torch.set_grad_enabled(training):
+            output = self.train(training)._run(self._sample(device))
+            if output.requires_grad:
+                output.sum().backward()
+            return output.dtype == torch.float32
+        return False
+
+    def _sample(self, device: torch.device) -> Tensor:
+        side = -(-64 // self.multiple) * self.multiple
+        return torch.linspace(0, 1, 6 * side * side, device=device).view(2, 3, side, side)
 
     def _run(self, image: Tensor) -> Tensor:
         if self._memory_format is torch.channels_last:

@@ -25,8 +25,6 @@ def user_term(name: str, plugins: Plugins, device: torch.device) -> Term:
         if not isinstance(value, Tensor) or value.numel() != 1:
             found = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
             raise UserCodeError(f"The loss term {name} should return a tensor with one number, but returned {found}.")
-        if not value.requires_grad:
-            raise UserCodeError(f"The loss term {name} has no gradient with respect to the output.")
         return value.reshape(()).float()
 
     return term

@@ -28,7 +28,7 @@ def write_report(
     `ended` is the state of a sweep whose driver is just leaving.
     """
     require_replaceable(path, is_report=True)
-    beside, written = path.with_name(f"{path.stem}-frames"), set[Path]()
+    beside, written = path.with_name(f"{path.name.removesuffix('.html')}-frames"), set[Path]()
     if images is None and path.exists() and not path.is_file():  # Nothing can lie beside a pipe.
         images = False
     place = {True: _embedded, False: None, None: partial(_linked, beside, written)}[images]

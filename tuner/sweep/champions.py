@@ -1,6 +1,9 @@
 """Reading the promoted models. This needs neither the journal nor Optuna."""
 
+from pathlib import Path
+
 from tuner.model.folder import CARD, RECIPE, WEIGHTS, SavedModel, read_card, read_verified_recipe
+from tuner.model.start import start_file
 from tuner.sweep.folder import SweepFolder
 from tuner.system.errors import InputError
 from tuner.system.lease import live_holder
@@ -37,5 +40,8 @@ def exported_recipe(folder: SweepFolder, subset: str) -> str:
     if not _has_champion(folder, subset):
         raise InputError(_absence(folder, subset))
     model = folder.champion(subset)
-    read_verified_recipe(model, read_card(model))
+    recipe = read_verified_recipe(model, read_card(model))
+    if recipe.model.start and not Path(recipe.model.start).exists():  # The sweep's own copy stands in.
+        copy = str(start_file(recipe.model, folder.starts))
+        return recipe.changed({"model.start": copy, "model.start_checksum": recipe.model.start_checksum}).to_yaml()
     return (model / RECIPE).read_text(encoding="utf-8")

@@ -39,18 +39,23 @@ def with_own_data(folder: SweepFolder, data: Path | None) -> tuple[SweepFolder, 
 
 
 def _own_data(folder: SweepFolder, data: Path) -> Dataset:
-    rules, record = folder.manifest.data.rules, None
-    with suppress(InputError):
+    rules, expected = folder.manifest.data.rules, folder.manifest.data.fingerprint
+
+    def loaded() -> Dataset:
+        return for_fine_tuning(replace(load_dataset(data), rules=rules), seen_by_starts(folder.space, folder.starts))
+
+    try:
         record = folder.read_record()
-    if record and rules != RULES:
+    except InputError:
+        with suppress(InputError):
+            if (dataset := loaded()).fingerprint == expected:
+                return dataset
+        raise InputError(
+            f"{folder.pairs} is damaged, and {data} no longer gives its splits. Restore it from a copy."
+        ) from None
+    if rules != RULES:
         return with_recorded_splits(data, record, rules)
-    dataset = for_fine_tuning(replace(load_dataset(data), rules=rules), seen_by_starts(folder.space, folder.starts))
-    is_same = dataset.fingerprint == folder.manifest.data.fingerprint
-    if record is None:
-        if is_same:
-            return dataset
-        raise InputError(f"{folder.pairs} is damaged, and {data} gives other splits. Restore it from a copy.")
-    if not is_same:
+    if (dataset := loaded()).fingerprint != expected:
         raise InputError(not_the_same(data, describe_changes(record.pairs, dataset)))
     # A manifest's groups may have been edited, and the sweep keeps those that it began with.
     families = {pair.content: pair.family for pair in record.pairs}

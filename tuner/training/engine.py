@@ -18,14 +18,14 @@ from tuner.model import losses
 from tuner.model.discriminator import Discriminator
 from tuner.model.fast.swap import accelerated
 from tuner.model.hardware import Hardware
-from tuner.model.networks import build_generator
+from tuner.model.networks import CONSTRUCTION_SEED, build_generator
+from tuner.model.seeding import global_seed
 from tuner.model.torch_internals import allow_recompiling
 from tuner.model.user_terms import user_term
 from tuner.training.first_weights import initial_discriminator_weights
 from tuner.training.graphs import Graphs
 from tuner.training.layout import Tensors
 from tuner.training.learner import Learner
-from tuner.training.randomness import Purpose, seeded_globally
 from tuner.training.step import Losses, Step, Terms, paired_loss
 
 STEPS_BEFORE_COMPILING = 20_000
@@ -56,10 +56,11 @@ class Engine:
         self.runs_user_code = bool(recipe.user_names)
         if self.runs_user_code:
             hardware = hardware.for_user_code()
-        own_terms = [name for name in recipe.user_names if name in recipe.loss.extra]
-        with seeded_globally(0, 0, 0, Purpose.GENERATOR):
+        with global_seed(CONSTRUCTION_SEED):
             self.generator = accelerated(build_generator(recipe.model, plugins), hardware)
-            table = losses.TERMS | {f"extra.{name}": user_term(name, plugins, hardware.device) for name in own_terms}
+            table = losses.TERMS | {
+                f"extra.{name}": user_term(name, plugins, hardware.device) for name in recipe.user_terms
+            }
             discriminator = accelerated(Discriminator(), hardware)
         # Channels-last weights would make a user's layers return such tensors, on which `view` fails.
         self._generator_learner = Learner(self.generator.owner_of_weights(), hardware, recipe.model.is_builtin)

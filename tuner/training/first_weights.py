@@ -29,6 +29,10 @@ def initial_weights(recipe: Recipe, plugins: Plugins = NO_PLUGINS, copies: Path 
     given = _read(start_file(recipe.model, copies))
     # Weights from before torch 0.4.1, and some converted ones, lack batch norm's counter.
     given = {name: value for name, value in drawn.items() if name.endswith("num_batches_tracked")} | given
+    for name, value in drawn.items():  # safetensors keeps only one name of tied weights.
+        twins = (other for other in drawn if other in given and drawn[other].is_set_to(value))
+        if name not in given and (twin := next(twins, None)):
+            given[name] = given[twin]
     faults = {
         "lacks": drawn.keys() - given.keys(),
         "has a surplus": given.keys() - drawn.keys(),

@@ -6,8 +6,10 @@ import torch
 
 from tuner.config.plugins import Plugins, UserCodeError
 from tuner.config.recipe import Recipe
+from tuner.model.generator import Prediction
 from tuner.model.hardware import Hardware
 from tuner.model.user_network import DEFAULT_MULTIPLE
+from tuner.model.user_terms import user_term
 from tuner.system.errors import InputError
 from tuner.training.engine import Engine
 from tuner.training.first_weights import initial_weights
@@ -20,7 +22,10 @@ _FRAME = 131, 165
 
 def try_out(recipe: Recipe, plugins: Plugins, copies: Path | None = None) -> None:
     """Refuse a recipe whose network, loss terms or start do not work."""
-    weights = initial_weights(recipe, plugins, copies)
+    try:
+        weights = initial_weights(recipe, plugins, copies)
+    except UserCodeError as error:
+        raise InputError(str(error)) from None
     if not recipe.user_names:
         return
     hardware, where, advice = Hardware.detect(), "its first batch", ""
@@ -34,6 +39,8 @@ def try_out(recipe: Recipe, plugins: Plugins, copies: Path | None = None) -> Non
             engine.train(batch, Terms.of(recipe.loss, adversarial=False), recipe.phase1.lr, 0)
             engine.end_epoch(averaged=False)
             engine.snapshot(averaged=False, adversarial=False)
+            for name in recipe.user_terms:
+                _require_a_gradient(name, plugins, recipe.phase1.patch, hardware.device)
             where = f"a frame of {_FRAME[1]} × {_FRAME[0]}"
             advice = f"\nIts sides were padded to a multiple of {recipe.model.multiple or DEFAULT_MULTIPLE}. "
             advice += "If the network needs another, set model.multiple."
@@ -43,3 +50,10 @@ def try_out(recipe: Recipe, plugins: Plugins, copies: Path | None = None) -> Non
         # A login node or a cluster's head may lack the GPU that the workers will have.
         if hardware.is_gpu or not any(word in str(error.__cause__) for word in ("CUDA", "NVIDIA")):
             raise InputError(f"The recipe with {recipe.model.name} failed on {where}. {error}{advice}") from None
+
+
+def _require_a_gradient(name: str, plugins: Plugins, side: int, device: torch.device) -> None:
+    """A term that always lacks one would silently do nothing. On some batches, a masked term may."""
+    output, target = torch.rand(2, 2, 3, side, side, device=device)
+    if not user_term(name, plugins, device)(Prediction(output.clone().requires_grad_()), target).requires_grad:
+        raise UserCodeError(f"The loss term {name} has no gradient with respect to the output.")
