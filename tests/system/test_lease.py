@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tuner import lease
+from tuner.system import lease
 from tuner.system.errors import InputError, RunError
 from tuner.system.lease import Lease, live_holder
 

@@ -102,7 +102,7 @@ class Plugins:
 
     def sources(self, names: Iterable[str]) -> dict[str, dict[str, str]]:
         """For each name, the file and the checksum of the plug-in that defines it."""
-        providers = {name: self._provider(name, "name", ())[0] for name in names}
+        providers = {name: self._provider(name, "name", ())[0] for name in sorted(names)}
         return {name: {"file": plugin.entry, "checksum": plugin.checksum} for name, plugin in providers.items()}
 
     def changed_since(self, recorded: Mapping[str, Mapping[str, str]]) -> list[str]:

@@ -15,7 +15,7 @@ from tuner.system.errors import RunError
 from tuner.workers.capacity import Capacity
 from tuner.workers.messages import Began, Fatal, Message, Note, Ready
 
-_FAILED_STARTS = 5
+_FAILED_STARTS = 3
 _CAPACITY_SECONDS = 2.0
 _START_SECONDS = 120.0
 
