@@ -166,6 +166,46 @@ class Patches(torch.utils.data.Dataset):
         return patch.flip([axis for axis in (2, 3) if random.random() < 0.5]) / 255
 
 
+class Muon(torch.optim.Optimizer):
+    """As it is usually written: a Newton–Schulz iteration for each hidden kernel in turn, and Adam for the rest."""
+
+    def __init__(self, generator, lr, weight_decay):
+        hidden = [weight for weight in generator.parameters() if is_hidden(weight)]
+        super().__init__(hidden, {"lr": lr, "weight_decay": weight_decay})
+        self.adam = torch.optim.Adam([weight for weight in generator.parameters() if not is_hidden(weight)], lr)
+
+    def zero_grad(self):
+        super().zero_grad()
+        self.adam.zero_grad()
+
+    @torch.no_grad()
+    def step(self):
+        (group,) = self.param_groups
+        self.adam.param_groups[0]["lr"] = group["lr"]
+        self.adam.step()
+        for weight in group["params"]:
+            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight)).lerp_(weight.grad, 0.1)
+            x = weight.grad.lerp(momentum, 0.9).flatten(1)
+            is_tall = len(x) > x.shape[1]
+            x = (x.T if is_tall else x) / (x.norm() + 1e-12)
+            for _ in range(5):
+                gram = x @ x.T
+                x = 3.4445 * x + (-4.7750 * gram + 2.0315 * gram @ gram) @ x
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.add_((x.T if is_tall else x).reshape(weight.shape), alpha=-0.2 * group["lr"] * x.shape[1] ** 0.5)
+
+
+def is_hidden(weight):
+    return weight.dim() > 1 and min(weight.shape[:2]) > 3
+
+
+def optimiser_for(generator, lr, settings):
+    if settings.name == "muon":
+        return Muon(generator, lr, settings.weight_decay)
+    assert not settings.weight_decay
+    return torch.optim.Adam(generator.parameters(), lr)
+
+
 def step(generator, adam, pairs, weights, critic=None, critic_adam=None, clip=None):
     image, target = pairs.unbind(1)
     outputs = generator(image)
@@ -215,14 +255,13 @@ def loaders(recipe, train_paths):
 
 
 def train(recipe, weights, batches_of, validation_paths, device="cpu"):
-    """Yield each epoch's mean loss, validation SSIM and weights, for Adam with cosine decay and no discriminator."""
-    assert recipe.optimiser.name == "adam" and not recipe.optimiser.weight_decay
+    """Yield each epoch's mean loss, validation SSIM and weights, for cosine decay and no discriminator."""
     assert recipe.schedule.decay == "cosine" and recipe.schedule.warmup and not recipe.adversarial
     generator = GENERATORS[recipe.model.name]().to(device)
     generator.load_state_dict(weights)
     warmup, decay = recipe.schedule.warmup, recipe.schedule.average
     for number, phase in enumerate((recipe.phase1, recipe.phase2), 1):
-        adam = torch.optim.Adam(generator.parameters(), phase.lr)
+        adam = optimiser_for(generator, phase.lr, recipe.optimiser)
         average = torch.optim.swa_utils.AveragedModel(
             generator, avg_fn=lambda old, new, n: old.lerp(new, 1 - min(decay, float((1 + n) / (10 + n))))
         )

@@ -1,11 +1,13 @@
 """The race: how small a share of a stock sweep's wall clock does `tuner sweep` need for as good a model?
 
-Usage: headline.py DATA [--subsets S ...] [--seeds N ...] [--workers N] [--split S] [-o FILE]
+Usage: headline.py DATA [--subsets S ...] [--seeds N ...] [--workers N] [--split S] [--same-recipe] [-o FILE]
 
 For each seed and subset, stock_sweep.py searches stock.yaml with ten trainings' worth of epochs. Then `tuner sweep`
 searches headline.yaml, and is stopped at a tenth of that time. Clocks start with the process. A side's pick, at any
 moment, is the saved weights with the best validation SSIM so far. Picks are scored afterwards, off the clock, and
 the two sides' means over all runs are compared. Tune the spaces with `--split validation`, and on other seeds.
+
+With `--same-recipe`, both sides search same_recipe.yaml, so that only the engine and the search differ.
 """
 
 import argparse
@@ -27,9 +29,10 @@ from tuner.model.hardware import Hardware
 
 OURS, STOCK = Path(__file__).with_suffix(".yaml"), Path(__file__).with_name("stock.yaml")
 TRAININGS = 10
-RATIOS = (10, 12, 15, 20, 25, 30, 40)
+SAME = Path(__file__).with_name("same_recipe.yaml")
+RATIOS, SAME_RATIOS = (10, 12, 15, 20, 25, 30, 40), (2, 2.5, 3, 4, 5, 6, 8)
 STOPPED = 75
-EPOCH_IN_JOURNAL = re.compile(r'"trial":(\d+),"epoch":(\{[^}]*\})')
+EPOCH_IN_JOURNAL = re.compile(r'"trial":(\d+),"epoch":\{[^}]*?"score":([^,]+),[^}]*?"weights":"([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,9 @@ class Epoch:
 
 
 def stock(args, subset, seed, scratch):
-    budget = TRAININGS * load_space(STOCK).studies[subset].base.epochs
+    budget = TRAININGS * load_space(args.stock).studies[subset].base.epochs
     script = [sys.executable, STOCK.with_name("stock_sweep.py")]
-    command = [*script, STOCK, args.data, subset, str(args.workers), str(budget), scratch, f"seed={seed}"]
+    command = [*script, args.stock, args.data, subset, str(args.workers), str(budget), scratch, f"seed={seed}"]
     start, epochs = time.monotonic(), []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         for row in (json.loads(line) for line in process.stdout if line.startswith('{"trial"')):
@@ -56,24 +59,35 @@ def stock(args, subset, seed, scratch):
 
 def ours(args, subset, seed, scratch, seconds):
     out = scratch / "sweep"
-    command = [sys.executable, "-m", "tuner", "sweep", OURS, "--data", args.data, "--out", out, "--subsets", subset]
+    command = [
+        sys.executable,
+        "-m",
+        "tuner",
+        "sweep",
+        args.ours,
+        "--data",
+        args.data,
+        "--out",
+        out,
+        "--subsets",
+        subset,
+    ]
     command += [f"--set=seed={seed}", f"--workers={args.workers}", "--gpus-per-worker=0"]
     start, epochs, journal = time.monotonic(), [], out / "journal.log"
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and time.monotonic() - start < seconds:
             time.sleep(0.1)
             found = EPOCH_IN_JOURNAL.findall(journal.read_text() if journal.exists() else "")
-            for trial, text in found[len(epochs) :]:
-                epoch = json.loads(text)
-                weights = (out / "checkpoints" / epoch["weights"]).read_bytes()
-                epochs.append(Epoch(time.monotonic() - start, int(trial), epoch["score"], weights))
+            for trial, score, name in found[len(epochs) :]:
+                weights = (out / "checkpoints" / name).read_bytes()
+                epochs.append(Epoch(time.monotonic() - start, int(trial), float(score), weights))
         process.terminate()
     assert process.returncode in (0, STOPPED), "the sweep failed"
     return epochs
 
 
 def race(args, dataset, subset, seed):
-    recipe, hardware = load_space(OURS).studies[subset].base, Hardware.detect()
+    recipe, hardware = load_space(args.ours).studies[subset].base, Hardware.detect()
 
     def pick(epochs, seconds):
         held = [epoch for epoch in epochs if epoch.seconds <= seconds]
@@ -87,15 +101,15 @@ def race(args, dataset, subset, seed):
     with tempfile.TemporaryDirectory() as scratch:
         theirs = stock(args, subset, seed, Path(scratch))
         seconds = theirs[-1].seconds
-        product = ours(args, subset, seed, Path(scratch), seconds / min(RATIOS))
+        product = ours(args, subset, seed, Path(scratch), seconds / min(args.ratios))
     row = {"subset": subset, "seed": seed, "seconds": seconds, "stock": pick(theirs, seconds)}
-    return row | {"ours": {str(ratio): pick(product, seconds / ratio) for ratio in RATIOS}}
+    return row | {"ours": {str(ratio): pick(product, seconds / ratio) for ratio in args.ratios}}
 
 
 def summary(rows):
     target = statistics.fmean(row["stock"]["ssim"] for row in rows)
     yield f"stock: SSIM {target:.4f} in {statistics.fmean(row['seconds'] for row in rows):.0f} s, over {len(rows)} runs"
-    for ratio in map(str, RATIOS):
+    for ratio in rows[0]["ours"]:
         if not all(row["ours"][ratio] for row in rows):
             yield f"ours in 1/{ratio} of that: some runs had saved no epoch yet"
             continue
@@ -116,7 +130,9 @@ def main():
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--split", default="test")
     parser.add_argument("-o", "--output", type=Path, help="write a JSON line for each run")
+    parser.add_argument("--same-recipe", action="store_true")
     args = parser.parse_args()
+    args.ours, args.stock, args.ratios = (SAME, SAME, SAME_RATIOS) if args.same_recipe else (OURS, STOCK, RATIOS)
     dataset, rows = load_dataset(args.data), []  # The store is built before any clock starts.
     for seed in args.seeds:
         for subset in args.subsets:

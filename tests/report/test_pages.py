@@ -11,10 +11,9 @@ import pytest
 
 from tests.search.made_up import RATE, SHORT, problems, swept
 from tests.support import cli, needs, start
-from tuner.config.space import Dimension
 from tuner.config.space_file import load_space
 from tuner.data.images import read_image
-from tuner.report.influence import edge_warnings, influences
+from tuner.report.influence import influences
 from tuner.search.events import Limits
 
 CLICK = """<script>
@@ -116,14 +115,11 @@ def test_in_a_browser_the_report_fetches_nothing_logs_nothing_and_sorts(finished
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_setting_that_matters_comes_first_and_an_edge_is_pointed_out(seed, tmp_path):
+def test_the_setting_that_matters_comes_first(seed, tmp_path):
     study = swept(problems(tmp_path, recipe=SHORT | {"seed": seed}, search=RATE), Limits(30)).state.studies["over"]
     best = max(study.trials, key=lambda trial: trial.score)
     first, second = influences(study, load_space(tmp_path / "space.yaml").search, best)
     assert first.setting == "phase1.lr" and first.importance > second.importance
-    lr = best.params["phase1.lr"]
-    assert not edge_warnings({"phase1.lr": Dimension(low=lr / 10, high=lr * 10, log=True)}, best)
-    assert "upper edge" in edge_warnings({"phase1.lr": Dimension(low=lr / 10, high=lr * 1.01, log=True)}, best)[0]
 
 
 def test_the_dashboard_shows_the_sweep_only_to_the_holder_of_its_token_and_cannot_write(finished):

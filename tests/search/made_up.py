@@ -10,6 +10,7 @@ from tuner.sweep.problems import problems_of
 SIZES = {fault: {"train": 100, "test_megapixels": 1} for fault in ("over", "under")}
 RATE = {"phase1.lr": {"low": 1e-5, "high": 1e-2, "log": True}, "loss.alpha": {"low": 0.01, "high": 2}}
 SHORT = {"phase1.epochs": 9, "phase2.epochs": 6, "discriminator.start_epoch": 2}
+SHORT |= {"phase2.patch": 128, "phase2.patches_per_image": 10}  # Every epoch costs the same.
 
 
 def problems(tmp_path, subsets=("over",), **content):

@@ -8,10 +8,10 @@ from tests.search.made_up import RATE, SHORT, SIZES, hill, problems, swept
 from tuner.config.duration import parse_duration
 from tuner.config.space_file import load_space
 from tuner.search import finals, sampler
-from tuner.search.events import Birth, Failed, Limited, Limits, Scored, Trained
+from tuner.search.events import Birth, Failed, Limited, Limits, Plan, Scored, Trained
 from tuner.search.policy import next_jobs
 from tuner.search.simulation import in_memory, simulate
-from tuner.sweep.advice import budget_to_search, search_notes
+from tuner.sweep.advice import budget_for_finals, budget_to_search, search_notes
 from tuner.sweep.problems import problems_of
 from tuner.training.epoch import Epoch
 
@@ -209,17 +209,61 @@ def test_eight_trials_try_all_of_eight_points_and_say_so(late, tmp_path):
     assert "every point has been tried" in search_notes(state)[0]
 
 
-@pytest.mark.parametrize("workers", [1, 4])
-@pytest.mark.parametrize("seconds", [10, 40, 80])
-def test_a_budget_with_no_room_for_a_challenger_is_seen_at_once_and_the_one_named_would_do(seconds, workers, tmp_path):
-    space = problems(tmp_path, ("over", "under"), recipe=SHORT, search=RATE, finals={})
-    ledger = in_memory(space, Limits(None, seconds))
-    said = [ledger.state.seconds for _ in simulate(ledger, workers, hill) if budget_to_search(ledger.state)]
-    assert said[0] <= 4 + workers and "no room" in search_notes(ledger.state)[0]
-    ledger.record_for_sweep(Limited(Limits(None, parse_duration(budget_to_search(ledger.state)))))
+def extended(ledger, budget, workers):
+    ledger.record_for_sweep(Limited(Limits(None, parse_duration(budget))))
     assert not any(budget_to_search(ledger.state) for _ in simulate(ledger, workers, hill))
     for study in ledger.state.studies.values():
         assert finals.is_finished(ledger.state, study) and finals.finalists(study)
+        assert study.plan.seeds == study.problem.final_seeds
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.parametrize("seconds", [10, 25])
+def test_a_budget_that_finishes_nothing_is_seen_at_once_and_the_one_named_would_do(seconds, workers, tmp_path):
+    ledger = in_memory(
+        problems(tmp_path, ("over", "under"), recipe=SHORT, search=RATE, finals={}), Limits(None, seconds)
+    )
+    said = [ledger.state.seconds for _ in simulate(ledger, workers, hill) if budget_to_search(ledger.state)]
+    assert said[0] <= 4 + workers and "no room" in search_notes(ledger.state)[0]
+    assert all(study.challengers for study in ledger.state.studies.values())
+    extended(ledger, budget_to_search(ledger.state), workers)
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.parametrize(
+    ("trainings", "plan"), [(2, Plan(1, 0)), (6, Plan(1, 0)), (11, Plan(1, 2)), (16, Plan(1, 3)), (24, Plan(2, 3))]
+)
+def test_a_budget_goes_to_the_search_first_and_to_the_finals_in_proportion(trainings, plan, workers, tmp_path):
+    space = problems(tmp_path, recipe=PLAIN, search=RATE, finals={"candidates": 2, "seeds": 3})
+    ledger = swept(space, Limits(None, 15 * trainings), workers=workers)
+    state, study = ledger.state, ledger.state.studies["over"]
+    assert finals.is_finished(state, study) and study.plan == plan
+    assert len(study.searched) >= 5 * trainings**0.5
+    assert 0.75 * 15 * trainings <= state.seconds <= 15 * trainings
+    assert sum(trial.seconds for trial in study.reruns) <= 15 * trainings / 2
+    assert 3e-4 < finals.champion(state, study).params["phase1.lr"] < 3e-3
+    assert bool(budget_for_finals(state)) == (plan.seeds < 3)
+    if plan.seeds < 3:
+        extended(ledger, budget_for_finals(state), workers)
+
+
+def test_what_a_limit_on_trials_leaves_of_a_budget_goes_to_the_finals(tmp_path):
+    space = problems(tmp_path, recipe=PLAIN, search=RATE, finals={"candidates": 1, "seeds": 3})
+    assert swept(space, Limits(5, 15 * 10)).state.studies["over"].plan == Plan(1, 3)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_clearly_beaten_finalist_gets_no_more_seeds_and_a_close_one_gets_all(workers, tmp_path):
+    def curve(study, trial, epoch):
+        number = trial.birth.origin if trial.birth.role == "final" else trial.number
+        seed = trial.params.get("seed", 0)
+        return epoch / 100 + [0.5, 0.7 + 0.01 * (-1) ** seed, 0.7, 0.6 + 0.001 * seed][number]
+
+    space = problems(tmp_path, recipe=PLAIN, search=RATE, finals={"candidates": 3, "seeds": 5})
+    study = swept(space, Limits(4), curve, workers).state.studies["over"]
+    seeds = [len(finals.reruns(study, trial)) for trial in study.searched]
+    assert seeds[:3] == [5, 5, 5] and seeds[3] <= 2
+    assert [trial.number for trial in finals.dropped(study)] == [3] and len(finals.entrants(study)) == 4
 
 
 def test_only_divergence_steers_the_sampler_away(tmp_path):

@@ -102,7 +102,9 @@ def test_an_output_replaces_an_earlier_one_but_corrected_frames_never_replace_ta
         assert "frames of a data set" in message
 
 
-@pytest.mark.parametrize(("old", "new"), [("gamma: 1.0", "gamma: 3.0"), ("trials: 3", "trials: 9"), ("\nchecksum", "\n#")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("gamma: 1.0", "gamma: 3.0"), ("trials: 3", "trials: 9"), ("\nchecksum", "\n#")]
+)
 def test_an_edited_manifest_is_refused_with_the_way_to_change_a_sweep(old, new, small):
     text = (small / "sweep.yaml").read_text()
     (small / "sweep.yaml").write_text(text.replace(old, new))

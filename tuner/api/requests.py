@@ -1,18 +1,19 @@
 """The work that takes long, as typed requests. A launch checks the very request that its job will run."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tuner.api.checks import tried_recipe, tried_space
+from tuner.api.checks import tried_recipe, tried_revision, tried_space
 from tuner.api.notes import OnNote, log_note
 from tuner.config.plugins import NO_PLUGINS, Plugins
 from tuner.config.recipe import Recipe, Settings
 from tuner.config.recipe_file import load_recipe
 from tuner.config.run_options import RunOptions
 from tuner.config.schema import Subset, parse_subsets
+from tuner.config.space import Space
 from tuner.config.space_file import load_space
 from tuner.data.dataset import Dataset, list_pairs, load_dataset
 from tuner.data.seen import for_fine_tuning
@@ -45,10 +46,13 @@ class SweepRequest:
     settings: Settings = field(default_factory=dict)
     options: RunOptions = field(default_factory=RunOptions)
     plugins: Plugins = NO_PLUGINS
+    earlier: Sequence[Path] = ()
+    """Sweeps to learn from."""
 
     def check(self) -> Path:
         """Refuse what is wrong without reading an image, and return the folder that the sweep will write to."""
         space = tried_space(load_space(self.space, self.settings), self.plugins)
+        self._with_findings(space, lambda _: None)
         parse_subsets(self.subsets)
         creation.limits_for(space, Limits(), _limits(self.options))
         list_pairs(self.data)
@@ -80,7 +84,15 @@ class SweepRequest:
         space, subsets = load_space(self.space, self.settings, on_note), parse_subsets(self.subsets)
         out = self.out or creation.default_folder(space.name)
         space = tried_space(space, self.plugins)
-        return creation.plan_sweep(space, self.data, out, subsets, _limits(self.options), self.plugins, on_note)
+        limits = _limits(self.options)
+        folder, dataset = creation.plan_sweep(space, self.data, out, subsets, limits, self.plugins, on_note)
+        manifest = folder.manifest.model_copy(update={"space": self._with_findings(folder.space, on_note)})
+        return SweepFolder(folder.path, manifest), dataset
+
+    def _with_findings(self, space: Space, on_note: OnNote) -> Space:
+        from tuner.sweep.findings import with_findings
+
+        return with_findings(space, self.earlier, cache(on_note))
 
 
 @dataclass(frozen=True)
@@ -92,6 +104,8 @@ class ResumeRequest:
     accept_older_journal: bool = False
     options: RunOptions = field(default_factory=RunOptions)
     plugins: Plugins = NO_PLUGINS
+    space: str | Path | None = None
+    """A new space for the same trials."""
 
     def check(self) -> Path:
         """Refuse what is wrong without reading an image, and return the sweep's folder."""
@@ -101,6 +115,9 @@ class ResumeRequest:
         folder = SweepFolder.open(self.folder)
         creation.limits_for(folder.space, Limits(), _limits(self.options))
         require_own_plugins(folder, self.plugins)
+        if self.space:
+            space = tried_revision(folder.space, self.space, self.plugins, log_note)
+            creation.revised_folder(folder, space, self.plugins, log_note)
         if self.data:
             list_pairs(self.data)
         if not self.accept_older_journal:
@@ -112,7 +129,8 @@ class ResumeRequest:
         run = _run(self.options, self.plugins, on_note, on_status)
         from tuner.sweep.lifecycle import resume_sweep
 
-        resume_sweep(self.folder, self.data, run, accept_older_journal=self.accept_older_journal)
+        revise = partial(tried_revision, name=self.space, plugins=self.plugins, on_note=on_note) if self.space else None
+        resume_sweep(self.folder, self.data, run, accept_older_journal=self.accept_older_journal, revise=revise)
         return self.folder
 
 
@@ -162,7 +180,7 @@ class TrainRequest:
 Request = SweepRequest | ResumeRequest | TrainRequest
 
 
-def demo_request(out: Path | None, on_note: OnNote) -> SweepRequest:
+def demo_request(out: Path | None, seed: int, on_note: OnNote) -> SweepRequest:
     """Make the demo's pairs inside a new sweep folder, and return its sweep."""
     from tuner.data.demo import write_demo_data
     from tuner.system.files import atomic_path
@@ -173,7 +191,7 @@ def demo_request(out: Path | None, on_note: OnNote) -> SweepRequest:
         with atomic_path(out / "data") as scratch:
             write_demo_data(scratch)
     on_note(f"Made pairs with simulated faults in {shown(out / 'data')}")
-    return SweepRequest("demo", out / "data", out)
+    return SweepRequest("demo", out / "data", out, settings={"seed": seed})
 
 
 def _limits(options: RunOptions) -> Limits:

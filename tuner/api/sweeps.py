@@ -68,9 +68,11 @@ class Sweep:
         """For each study without a champion, why it has none and what to do."""
         return champions.absences(self._folder)
 
-    def export(self, subset: str) -> str:
-        """The text of the recipe that trained a champion."""
-        return champions.exported_recipe(self._folder, subset)
+    def export(self, subset: str, trial: int | None = None) -> str:
+        """The text of the recipe that trained a champion, or of any trial's."""
+        from tuner.sweep.export import champion_recipe, trial_recipe
+
+        return champion_recipe(self._folder, subset) if trial is None else trial_recipe(self._folder, subset, trial)
 
     def summary(self) -> "Summary":
         """How the sweep ended, and what to do next."""
@@ -98,6 +100,7 @@ class Sweep:
         self,
         data: str | Path | None = None,
         *,
+        space: str | Path | None = None,
         accept_older_journal: bool = False,
         plugins: Iterable[PluginName] = (),
         on_status: "OnStatus" = lambda _: None,
@@ -112,6 +115,7 @@ class Sweep:
             accept_older_journal,
             RunOptions.parsed(options),
             Plugins.given(plugins),
+            space,
         )
         request.run(on_status=on_status)
 
@@ -140,6 +144,7 @@ def run_sweep(
     *,
     subsets: Iterable[Subset] | None = None,
     settings: Settings | None = None,
+    earlier: str | Path | Iterable[str | Path] = (),
     plugins: Iterable[PluginName] = (),
     on_status: "OnStatus" = lambda _: None,
     **options: Any,
@@ -148,7 +153,8 @@ def run_sweep(
     from tuner.api.requests import SweepRequest
 
     folder = Path(out) if out else None
+    sources = [Path(each) for each in ([earlier] if isinstance(earlier, str | Path) else earlier)]
     request = SweepRequest(
-        space, Path(data), folder, subsets, settings or {}, RunOptions.parsed(options), Plugins.given(plugins)
+        space, Path(data), folder, subsets, settings or {}, RunOptions.parsed(options), Plugins.given(plugins), sources
     )
     return Sweep(request.run(on_status=on_status))

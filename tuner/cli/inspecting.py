@@ -107,11 +107,12 @@ def best(folder: Path, as_json: bool) -> None:
 @click.command()
 @options.folder
 @click.option("--subset", type=options.SUBSET, required=True)
+@click.option("--trial", type=int, help="This trial's recipe. [default: the champion's]")
 @options.output
-def export(folder: Path, subset: str, output: Path | None) -> None:
-    """Write the recipe that trained a champion, seed included."""
+def export(folder: Path, subset: str, trial: int | None, output: Path | None) -> None:
+    """Write the recipe that trained a champion, or any trial's, seed included."""
     sweep = _opened(folder)
-    write_output(sweep.export(subset), output)
+    write_output(sweep.export(subset, trial), output)
     if output:
         note(f"Next: {command('train', output, '--data', sweep.data, '--subset', subset, '--out', f'models/{subset}')}")
 

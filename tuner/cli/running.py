@@ -23,21 +23,22 @@ def sweep_request(
     subsets: str | None,
     settings: dict[str, Any],
     plugins: tuple[str, ...],
+    earlier: tuple[Path, ...],
     **how: Any,
 ) -> "SweepRequest":
     """The request that `sweep`'s parameters stand for."""
     from tuner.api.requests import SweepRequest
 
-    return SweepRequest(space, data, out, subsets, settings, RunOptions.parsed(how), Plugins.given(plugins))
+    return SweepRequest(space, data, out, subsets, settings, RunOptions.parsed(how), Plugins.given(plugins), earlier)
 
 
 def resume_request(
-    folder: Path, data: Path | None, accept_older_journal: bool, plugins: tuple[str, ...], **how: Any
+    folder: Path, data: Path | None, accept_older_journal: bool, plugins: tuple[str, ...], space: str | None, **how: Any
 ) -> "ResumeRequest":
     """The request that `resume`'s parameters stand for."""
     from tuner.api.requests import ResumeRequest
 
-    return ResumeRequest(folder, data, accept_older_journal, RunOptions.parsed(how), Plugins.given(plugins))
+    return ResumeRequest(folder, data, accept_older_journal, RunOptions.parsed(how), Plugins.given(plugins), space)
 
 
 def _run_and_show(request: "SweepRequest | ResumeRequest") -> None:
@@ -56,6 +57,14 @@ def _run_and_show(request: "SweepRequest | ResumeRequest") -> None:
 @_out
 @click.option("--subsets", metavar="LIST", help="Any of over,under,combined. [default: all that the data allows]")
 @options.settings
+@click.option(
+    "--from",
+    "earlier",
+    multiple=True,
+    metavar="DIR",
+    type=options.PATH,
+    help="Start from what this earlier sweep learned, even on other data. Repeatable.",
+)
 @click.option("--dry-run", is_flag=True, help="Show the plan and a forecast of its cost, and start nothing.")
 @options.plugins
 @options.run
@@ -76,6 +85,7 @@ def sweep(dry_run: bool, **parameters: Any) -> None:
 @click.command()
 @options.folder
 @click.option("--data", type=options.PATH, help="The data's new place, if it has moved.")
+@click.option("--space", type=options.FileOrBuiltin("space"), help="New ranges, settings or recipes to try.")
 @click.option(
     "--accept-older-journal", is_flag=True, help="Go on from a journal that has lost lines. Champions are kept aside."
 )
@@ -88,8 +98,9 @@ def resume(**parameters: Any) -> None:
 
 @click.command()
 @_out
-def demo(out: Path | None) -> None:
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Of the trainings and the search.")
+def demo(out: Path | None, seed: int) -> None:
     """Run a small real sweep on pairs made from scikit-image's photographs."""
     from tuner.api.requests import demo_request
 
-    _run_and_show(demo_request(out, note))
+    _run_and_show(demo_request(out, seed, note))

@@ -39,8 +39,7 @@ def idle_dimensions(search: Mapping[str, Dimension], base: Recipe) -> dict[str, 
 
 def idle_differences(ours: Recipe, theirs: Recipe) -> dict[str, str]:
     """If two recipes differ only in settings that do nothing: those, each with the cause."""
-    first, second = ours.settings(), theirs.settings()
-    different = [key for key in first | second if first.get(key) != second.get(key)]
+    first, second, different = ours.settings(), theirs.settings(), ours.differences(theirs)
     if all(why_idle(key, first) and why_idle(key, second) for key in different):
         return {key: str(why_idle(key, first)) for key in different}
     return {}

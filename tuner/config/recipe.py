@@ -183,6 +183,7 @@ class DataUse(Schema):
 
     identity_share: Number = Field(0, ge=0, lt=1)
     extra_validation: Number = Field(0, ge=0, le=0.5)
+    validation_frames: Whole | None = Field(None, ge=1)
     quarter_turns: bool = False
 
 
@@ -256,6 +257,11 @@ class Recipe(Schema):
         for mapping in MAPPINGS:
             flat.update({f"{mapping}.{key}": _as_setting(value) for key, value in flat.pop(mapping).items()})
         return flat
+
+    def differences(self, other: "Recipe") -> list[str]:
+        """The names of the settings in which the two differ."""
+        ours, theirs = self.settings(), other.settings()
+        return [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
 
     def changed(self, settings: Settings, source: object = "recipe") -> "Recipe":
         """This recipe with some settings replaced."""

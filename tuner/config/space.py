@@ -9,6 +9,8 @@ from tuner.config.recipe import MAPPINGS, Recipe, value_types
 from tuner.config.run_options import MAX_TRIALS
 from tuner.config.schema import Number, Schema, Subset, Variants, Whole
 
+MAX_BY_HAND = 100
+
 
 class Dimension(Schema):
     """The values that one setting may take: a list of choices, or a range."""
@@ -106,6 +108,7 @@ class SpaceFile(Options, Variants):
     )
     recipes: dict[Annotated[str, BeforeValidator(str)], dict[str, Any]] = Field(default_factory=dict)
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    by_hand: list[dict[str, Any]] = Field(default_factory=list, alias="try", max_length=MAX_BY_HAND)
     budget: Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)))] | None = None
 
     @model_validator(mode="after")
@@ -113,7 +116,17 @@ class SpaceFile(Options, Variants):
         kinds = [kind for kind in ("search", "recipes", "grid") if getattr(self, kind)]
         if len(kinds) != 1:
             raise ValueError(f"a space needs one of search, recipes and grid, but has {' and '.join(kinds) or 'none'}")
+        if self.by_hand and not self.search:
+            raise ValueError("try: this is for a search. To add a recipe to fixed ones, list it under recipes")
         return self
+
+
+class Finding(Schema):
+    """How well an earlier sweep did with some values of the searched settings."""
+
+    settings: dict[str, Any]
+    standing: float
+    """Among that sweep's trials, in standard deviations."""
 
 
 class StudySpace(Schema):
@@ -122,6 +135,7 @@ class StudySpace(Schema):
     base: Recipe
     fixed: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """For a space of fixed recipes: how each differs from `base`, which is the first of them."""
+    findings: tuple[Finding, ...] = ()
 
 
 class Space(Options):
@@ -130,6 +144,19 @@ class Space(Options):
     name: str
     studies: dict[Subset, StudySpace]
     budget: float | None = None
+    by_hand: tuple[dict[str, Any], ...] = ()
+    """The settings of each entry of `try`."""
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """What `--set` gave. The bases have it already."""
+    has_default_limits: bool = False
+    """`trials` and `budget` are a built-in space's, so any limit of the user's replaces both."""
+    revision: int = 0
+    """How often `resume --space` has changed it."""
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it lists recipes, and searches nothing."""
+        return any(study.fixed for study in self.studies.values())
 
     def distinct_recipes(self) -> list[Recipe]:
         """A recipe for each network, start and set of extra terms: those listed, and the searched ones' examples."""
@@ -137,16 +164,18 @@ class Space(Options):
         for study in self.studies.values():
             own = {key: d for key, d in self.search.items() if key.startswith(("model.name", *MAPPINGS))}
             examples = [{key: value} for key, d in own.items() for value in d.examples(key, study.base)]
-            for recipe in map(study.base.changed, [{}, *study.fixed.values(), *examples]):
+            for recipe in map(study.base.changed, [{}, *study.fixed.values(), *self.by_hand, *examples]):
                 found[recipe.model.architecture, recipe.model.start, *recipe.user_names] = recipe
         return list(found.values())
 
     def as_typed(self, trials: int | None, budget: float | None) -> dict[str, Any]:
         """The content of a space file that runs this sweep again, with these limits."""
-        content: dict[str, Any] = {"per_subset": {subset: s.base.model_dump() for subset, s in self.studies.items()}}
-        if not self.search:
+        bases = {subset: study.base.model_dump() for subset, study in self.studies.items()}
+        common = next(iter(bases.values()))
+        content: dict[str, Any] = {"recipe": common, "per_subset": {k: v for k, v in bases.items() if v != common}}
+        if self.is_fixed:
             names = next(iter(self.studies.values())).fixed
             content["recipes"] = {n: {"per_subset": {k: s.fixed[n] for k, s in self.studies.items()}} for n in names}
         content |= self.model_dump(mode="json", include=set(Options.model_fields))
-        content |= {"trials": trials, "budget": budget and f"{budget:.0f}s"}
+        content |= {"try": list(self.by_hand), "trials": trials, "budget": budget and f"{budget:.0f}s"}
         return {key: value for key, value in content.items() if value}

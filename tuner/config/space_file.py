@@ -9,7 +9,7 @@ from typing import Any
 
 from tuner.config.effects import idle_differences, idle_dimensions, why_idle
 from tuner.config.recipe import MAPPINGS, RIVALS, SETTING_NAMES, Recipe, Settings, is_setting, merged, value_types
-from tuner.config.recipe_file import for_subset, locate, recipe_from
+from tuner.config.recipe_file import BUILTIN, for_subset, locate, recipe_from
 from tuner.config.schema import SUBSETS, Subset
 from tuner.config.space import Dimension, Options, Space, SpaceFile, StudySpace
 from tuner.config.yaml_text import read_yaml
@@ -26,6 +26,7 @@ _UNSEARCHABLE = {
     "early_stopping.patience": "more patience always scores at least as well",
     "early_stopping.min_delta": "more patience always scores at least as well",
     "data.extra_validation": "all trials must be scored on the same images",
+    "data.validation_frames": "all trials must be scored on the same images",
     "objective": "all trials must be ranked by the same measure",
     **dict.fromkeys(("model.output", "model.multiple"), "it describes the network, and has one right value"),
     **dict.fromkeys(("model.start", "model.start_checksum"), "each start needs a checksum; list them under recipes"),
@@ -36,8 +37,13 @@ SEARCHABLE = tuple(name for name in SETTING_NAMES if name not in _UNSEARCHABLE)
 
 def load_space(name: str | Path, settings: Settings | None = None, on_note: Notes = lambda _: None) -> Space:
     """Read a space file or a built-in space. `settings` hold for every trial, and leave the search."""
-    path, settings = locate("space", name), settings or {}
-    file = SpaceFile.checked(read_yaml(path), name)
+    path = locate("space", name)
+    return space_from(read_yaml(path), name, path, settings or {}, on_note)
+
+
+def space_from(content: Settings, name: str | Path, path: Path, settings: Settings, on_note: Notes) -> Space:
+    """The checked space that the content of the file at `path` gives."""
+    file = SpaceFile.checked(content, name)
     space = _resolved(file, str(name), path, settings)
     if not (idle := _idle(file, space)):
         return space
@@ -60,10 +66,31 @@ def _resolved(file: SpaceFile, source: str, path: Path, settings: Settings) -> S
     studies = {subset: _study(file, subset, source, path.parent, settings) for subset in SUBSETS}
     search = {key: dimension for key, dimension in file.search.items() if not _is_set(key, settings)}
     for study in studies.values():
-        search = _checked_search(search, study.base, f"{source} with --set" if settings else source)
+        search = checked_search(search, study.base, f"{source} with --set" if settings else source)
     options: dict[str, Any] = {key: getattr(file, key) for key in Options.model_fields}
-    options["search"] = search
-    return Space.model_construct(name=path.stem, studies=studies, budget=file.budget, **options)
+    options |= {"search": search, "budget": file.budget, "overrides": dict(settings)}
+    bases = [study.base for study in studies.values()]
+    entries = enumerate(file.by_hand, 1)
+    by_hand = tuple(_by_hand(entry, bases, f"{source}: try, entry {number}", settings) for number, entry in entries)
+    is_builtin = path.parent == BUILTIN["space"]
+    return Space.model_construct(
+        name=path.stem, studies=studies, by_hand=by_hand, has_default_limits=is_builtin, **options
+    )
+
+
+def _by_hand(entry: Settings, bases: list[Recipe], source: str, settings: Settings) -> dict[str, Any]:
+    """An entry of `try` by dotted names, with each value as a recipe reads it."""
+    found: dict[str, Any] = {}
+    for base in bases:
+        recipe = base.changed(entry, source)
+        found |= {key: recipe.settings().get(key) for key in base.differences(recipe)}
+    for key in found.keys() & _UNSEARCHABLE.keys():
+        raise InputError(f"{source}: {key} cannot differ between trials, because {_UNSEARCHABLE[key]}.")
+    idle = [idle_differences(base, base.changed(found)) for base in bases]
+    if all(idle) and not settings:
+        key, cause = next(iter(idle[0].items()))
+        raise InputError(f"{source}: {key} can have no effect, because {cause}.")
+    return {key: value for key, value in found.items() if not _is_set(key, settings)}
 
 
 def _idle(file: SpaceFile, space: Space) -> dict[str, str]:
@@ -98,7 +125,7 @@ def _study(file: SpaceFile, subset: Subset, source: str, beside: Path, settings:
         where = f"{source}: {'recipes.' if file.recipes else 'grid: '}{name}"
         layered = merged(common, for_subset(content, subset, where), where)
         recipes[name] = recipe_from(layered, subset, where, beside, settings)
-    for key in ("data.extra_validation", "objective"):
+    for key in ("data.extra_validation", "data.validation_frames", "objective"):
         if len({recipe.settings()[key] for recipe in recipes.values()}) > 1:
             raise InputError(f"{source}: {key} differs, but {_UNSEARCHABLE[key]}.")
     base = next(iter(recipes.values()))
@@ -122,7 +149,7 @@ def _differences(recipes: dict[str, Recipe]) -> dict[str, dict[str, Any]]:
     return {name: dict(item for item in settings.items() if item not in common) for name, settings in flat.items()}
 
 
-def _checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> dict[str, Dimension]:
+def checked_search(search: dict[str, Dimension], base: Recipe, source: str) -> dict[str, Dimension]:
     """The same dimensions, with each choice as a recipe reads it, so that `"1e-4"` is a number."""
     search = dict(search)
     for key, dimension in search.items():

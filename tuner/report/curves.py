@@ -10,11 +10,6 @@ from tuner.search.state import Study, Trial
 _MOST_CURVES = 150
 
 
-def best_trial(study: Study) -> Trial | None:
-    """The trial whose recipe won, or else the one that leads."""
-    return (finals.winner(study) if study.champions else None) or finals.leader(study)
-
-
 def _score_axis(study: Study, scores: list[float]) -> Axis:
     """Cut off below, since the first epochs and the worst trials would squeeze the rest into a line."""
     floor = statistics.quantiles(scores, n=10)[0] if len(scores) > 20 else min(scores)
@@ -26,7 +21,7 @@ def learning_curves(study: Study) -> Chart | None:
     trials = sorted((t for t in study.searched if t.history), key=lambda t: (not t.is_reference, -t.position, -t.score))
     if not (trials := trials[:_MOST_CURVES]):
         return None
-    best = best_trial(study) or trials[0]
+    best = finals.best_trial(study) or trials[0]
     if best not in trials:
         trials.append(best)
     chart = Chart(

@@ -1,4 +1,4 @@
-"""Which settings mattered, and whether the best value lies at the edge of its range."""
+"""Which settings mattered."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from tuner.search.dimensions import contains
 from tuner.search.state import Study, Trial
 
 ENOUGH_TRIALS = 12
-_EDGE = 0.05
 _MOST_DOTS = 300
 
 
@@ -35,10 +34,10 @@ def influences(study: Study, search: dict[str, Dimension], best: Trial | None) -
     if not problem.rungs or not study.trials:
         return []
     first, parting = problem.rungs[0], study.reference.timeline.stages[1].start
-    early = {t: t.at_rung[first] for t in study.having("reference", "proposal") if first in t.at_rung}
+    early = {t: t.at_rung[first] for t in study.having("reference", "proposal", "by hand") if first in t.at_rung}
     late = {
         t: max(e.score for e in t.history if e.epoch > parting) - max(e.score for e in t.history if e.epoch <= parting)
-        for t in study.having("reference", "proposal", "fork")
+        for t in study.having("reference", "proposal", "by hand", "fork")
         if t.complete and t.position > parting
     }
     measure = MEASURES[problem.objective].label
@@ -93,20 +92,3 @@ def _scatter(
 
 def _are_numbers(values: Any) -> bool:
     return all(type(value) in (int, float) for value in values)
-
-
-def edge_warnings(search: dict[str, Dimension], best: Trial | None) -> list[str]:
-    """A sentence for each setting whose best value lies at an edge of its range."""
-    found = []
-    for key, dimension in search.items() if best and not best.is_reference else ():
-        assert best is not None
-        marks, value = dimension.landmarks, best.params[key]
-        if not _are_numbers([*marks, value]) or 0 < len(dimension.choices) < 3 or not min(marks) <= value <= max(marks):
-            continue
-        share = Axis(key, min(marks), max(marks), dimension.log).share(value)
-        if share > 1 - _EDGE or (share < _EDGE and min(marks) > 0):
-            end = "lower" if share < _EDGE else "upper"
-            found.append(
-                f"The best {key}, {value:g}, lies at the {end} edge of its range. A better one may lie beyond."
-            )
-    return found

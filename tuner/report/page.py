@@ -14,9 +14,11 @@ from tuner.model.folder import SavedModel
 from tuner.report import curves, tables
 from tuner.report.charts import Chart
 from tuner.report.comparison import compare
-from tuner.report.influence import ENOUGH_TRIALS, Influence, edge_warnings, influences
+from tuner.report.influence import ENOUGH_TRIALS, Influence, influences
+from tuner.search import finals
 from tuner.search.state import Study, SweepState
 from tuner.sweep.champions import read_champions
+from tuner.sweep.edges import widening
 from tuner.sweep.folder import SweepFolder
 from tuner.sweep.journal import read_state
 from tuner.sweep.status import champion_problems, current_activity, status_of
@@ -37,7 +39,6 @@ class Section:
     curves: Chart | None
     cost: Chart | None
     influences: list[Influence]
-    warnings: list[str]
 
 
 def report_page(
@@ -73,6 +74,7 @@ def report_page(
             _section(folder, study, champions.get(name), place, plugins) for name, study in state.studies.items()
         ],
         columns=[c for c in tables.columns_of(rows) if c != "failure" and any(r.get(c) is not None for r in rows)],
+        widening=widening(folder, state),
         rows=rows,
         failures=failures,
         images=place is not None,
@@ -85,7 +87,7 @@ def report_page(
 def _section(
     folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer | None", plugins: Plugins
 ) -> Section:
-    best = curves.best_trial(study)
+    best = finals.best_trial(study)
     search = {key: folder.space.search[key] for key in study.problem.dimensions}
     return Section(
         name=study.name,
@@ -94,7 +96,6 @@ def _section(
         curves=curves.learning_curves(study),
         cost=curves.score_against_cost(study),
         influences=influences(study, search, best),
-        warnings=edge_warnings(search, best),
     )
 
 

@@ -6,8 +6,9 @@ from tuner.config.duration import format_duration
 from tuner.model.folder import SavedModel
 from tuner.report.comparison import Comparison, compare
 from tuner.search.state import SweepState
-from tuner.sweep.advice import budget_to_search, is_exhausted, search_notes
+from tuner.sweep.advice import budget_to_search, doubled, is_exhausted, search_notes
 from tuner.sweep.champions import read_champions
+from tuner.sweep.edges import widening
 from tuner.sweep.folder import SweepFolder
 from tuner.sweep.journal import read_state
 from tuner.system.shell import command, shown
@@ -25,7 +26,7 @@ class Summary:
 
 
 def summarise(folder: SweepFolder) -> Summary:
-    """The summary of a sweep that has no work left."""
+    """The summary of a sweep that has no work left. If it advises a wider space, that file is written."""
     state, champions = read_state(folder), read_champions(folder)
     spent, enough = format_duration(state.seconds), budget_to_search(state)
     is_unfinished = len(champions) < len(state.studies) or any(c.card.provisional for c in champions.values())
@@ -36,10 +37,14 @@ def summarise(folder: SweepFolder) -> Summary:
         ending, steps = f"Stopped after {spent} of worker time.", [command("resume", folder.path, "--budget", enough)]
     else:
         ending, steps = f"Finished after {spent} of worker time.", _steps_after_finishing(folder, state, champions)
-    is_fixed = any(study.fixed for study in folder.space.studies.values())
+    notes = search_notes(state)
+    if not is_unfinished and (wider := widening(folder, state)):
+        wider.write()
+        notes += wider.notes
+        steps.append(command("resume", folder.path, "--space", wider.path, *doubled(state.limits)))
     return Summary(
-        ending=" ".join([ending, *search_notes(state)]),
-        comparison=compare(state) if is_fixed else None,
+        ending="\n".join([ending, *notes]),
+        comparison=compare(state) if folder.space.is_fixed else None,
         champions=champions,
         next_steps=[f"open {shown(folder.report)}", *steps],
     )
@@ -51,7 +56,5 @@ def _steps_after_finishing(folder: SweepFolder, state: SweepState, champions: di
         steps.append(command("enhance", champion.model, "FRAMES", "CORRECTED"))
         steps.append(command("export", folder.path, "--subset", subset, "-o", f"{subset}.yaml"))
     if folder.space.search and not is_exhausted(state):
-        more = ["--trials", 2 * state.limits.trials] if state.limits.trials else []
-        more += ["--budget", format_duration(2 * state.limits.seconds)] if state.limits.seconds else []
-        steps.append(command("resume", folder.path, *more))
+        steps.append(command("resume", folder.path, *doubled(state.limits)))
     return steps

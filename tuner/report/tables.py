@@ -8,7 +8,7 @@ from typing import Any
 
 from tuner.search.state import Study, SweepState, Trial
 from tuner.sweep.folder import SweepFolder
-from tuner.sweep.journal import read_state
+from tuner.sweep.journal import numbered_trial, read_state
 from tuner.sweep.status import Activity, current_activity, trial_state
 from tuner.system.errors import InputError, unknown
 from tuner.training.epoch import Epoch
@@ -92,9 +92,7 @@ def read_epochs(folder: SweepFolder, subset: str | None, number: int | None, *, 
         return [row for study in studies for row in epoch_rows(study, study.trials if finals else study.searched)]
     if len(studies) > 1:
         raise InputError("Each study numbers its own trials, so --trial needs --subset.")
-    if not 0 <= number < len(trials := studies[0].trials):
-        raise InputError(f"The {studies[0].name} study has no trial {number}. It has {len(trials)}, counted from 0.")
-    return epoch_rows(studies[0], [trials[number]])
+    return epoch_rows(studies[0], [numbered_trial(studies[0], number)])
 
 
 def columns_of(rows: Sequence[Row]) -> list[str]:

@@ -1,124 +1,125 @@
-"""What worker time is left, once enough is held back to finish properly."""
+"""How worker time is shared out: to the search first, and to confirming its result only in proportion."""
 
 import math
-import statistics
+from functools import cached_property
 
-from tuner.search import finals
-from tuner.search.problem import Timeline
+from tuner.search.costs import Costs
+from tuner.search.events import Plan
 from tuner.search.state import Study, SweepState, Trial
 
-_MARGIN = 1.15
+FINALS_SHARE = 0.5
+"""The most of a study's budget that is held back for its finals."""
+REFERENCE_SHARE = 1 / 8
+"""The most that is held back to finish a reference that does not lead."""
+LEAST_TRAININGS = 1.3
+"""With less than this, a study could only finish a recipe by not searching."""
+_LEADER_SHARE = 0.6
+"""Of such a small budget."""
+_MARGIN = 1.1
+_UNTIMED_MARGIN = 1.2
 
 
 class Budget:
     """A view of one state. Without a limit on worker time, everything is affordable."""
 
     def __init__(self, state: SweepState) -> None:
-        self._state = state
-        self._rates = {study: _rates(study) for study in state.studies.values()}
-        known = [rate for rates in self._rates.values() for rate in rates.values()]
-        self._usual_rate = statistics.median(known) if known else 0
+        self._state, self.costs = state, Costs(state)
+        self._total = math.inf if state.limits.seconds is None else state.limits.seconds
         self._open = [study for study in state.studies.values() if not state.is_closed(study)]
-        self._free = math.inf
-        if state.limits.seconds is not None:
-            self._free = state.limits.seconds - state.seconds - sum(map(self.owed, state.studies.values()))
+        self._wholes = {study: self.costs.whole(study) for study in state.studies.values()}
 
-    def cost(self, study: Study, timeline: Timeline, start: int, stop: int) -> float:
-        """Expected seconds. A stage that has not been timed yet goes by the work that it involves."""
-        rates = self._rates[study]
-        fallback = statistics.median(rates.values()) if rates else self._usual_rate
-        stages = enumerate(zip(timeline.stages, timeline.epochs_by_stage(start, stop)))
-        return sum(epochs * stage.work * rates.get(index, fallback) for index, (stage, epochs) in stages)
+    def plan(self, study: Study) -> Plan:
+        """The finals that the search holds time back for."""
+        return self._largest_plan(study, FINALS_SHARE * self._of(study) / _MARGIN)
 
-    def to_finish(self, study: Study, trial: Trial) -> float:
-        """The expected seconds from where a trial stands to its end."""
-        return self.cost(study, trial.timeline, trial.position, trial.end)
+    def plan_at_close(self, study: Study) -> Plan:
+        """The largest finals that what is left pays for. If `--trials` ended the search, that may be much."""
+        others_need = sum(self._for_last_leaders(other) for other in self._open if other is not study)
+        spare = (self._free - others_need) * self._share(study, self._open)
+        return self._largest_plan(study, self._held_back(study) + spare)
+
+    def holds_back_for_reference(self, study: Study) -> bool:
+        """Whether the reference trains to its end however it ranks."""
+        return self._wholes[study] <= REFERENCE_SHARE * self._of(study)
 
     def owed(self, study: Study) -> float:
         """The epochs that are agreed already, and the finals and scoring that are still to come."""
-        agreed = sum(self.cost(study, t.timeline, t.position, t.until) for t in study.trials if t.pending)
-        closed = self._state.is_closed(study)
-        scoring = 0 if closed and study.looks else self._scoring(study)
-        return agreed + _MARGIN * (scoring + (self._reruns_left(study) if closed else self._finals(study)))
+        agreed = sum(self.costs.to_reach(study, trial, trial.until) for trial in study.trials if trial.pending)
+        if self._state.is_closed(study):
+            return agreed + self.costs.finals_left(study)
+        references = [t for t in study.trials[:1] if not t.failure and self.holds_back_for_reference(study)]
+        return agreed + self._held_back(study) + sum(self._not_yet_agreed(study, trial) for trial in references)
 
-    @property
+    @cached_property
     def to_explore(self) -> float:
         """What new trials and promotions may spend. The rest can take each study's leaders to their end."""
-        return self._free - sum(study.problem.finalists * self._whole(study) for study in self._open)
+        return self._free - sum(map(self._for_last_leaders, self._open))
 
     def affordable(self, wanted: float, *, each: float) -> int:
         """How many of the `wanted` new trials can be paid for, at `each` seconds."""
-        if (left := self.to_explore) < 0:
+        if self.to_explore < 0:
             return 0
-        most = left / each if each else math.inf
+        most = self.to_explore / each if each else math.inf
         return max(0, int(min(wanted, most)))
 
     def for_leaders(self, study: Study) -> float:
-        """What `study` may spend on finishing paused trials, while leaving other studies their share."""
-        unfinished = sum(self.cost(study, t.timeline, t.until, t.end) for t in study.trials if t.pending)
-        return self._free * self._share(study) - unfinished
+        """What `study` may spend on paused trials, while leaving other studies their share."""
+        return self._free * self._share(study, self._open)
 
-    def has_no_room(self, study: Study) -> bool:
-        """Whether the budget keeps every challenger from training to its end, going by the epochs timed so far."""
-        state, challengers = self._state, study.challengers
-        if state.limits.seconds is None or not study.problem.dimensions or any(t.complete for t in challengers):
-            return False
-        alive = [trial for trial in challengers if not trial.failure]
-        if not alive and len(study.searched) >= (state.limits.trials or math.inf):
-            return False
-        if state.out_of_budget or state.is_closed(study):
-            return bool(alive) or not challengers
-        if study.epochs < 2:  # A worker's first epoch includes its warm-up.
-            return False
-        allowance = self.for_leaders(study)
-        can_finish = (allowance >= 0 if t.pending else self.to_finish(study, t) <= allowance for t in alive)
-        is_under_way = any(trial.until > study.problem.rungs[0] for trial in alive)
-        return self.to_explore < 0 and not is_under_way and not any(can_finish)
+    def can_finish(self, study: Study, trial: Trial) -> bool:
+        """Whether a paused trial can train to its end, beside those that are on their last stretch."""
+        return self._margin(study) * self._not_yet_agreed(study, trial) <= self.for_leaders(study)
 
-    @property
-    def enough_to_search(self) -> float:
-        """A budget with which every study can try some challengers, finish the best, and hold its finals."""
-        total = self._state.seconds
-        for study in self._state.studies.values():
-            search = (study.problem.finalists + 2) * self._whole(study)
-            total += _MARGIN**2 * (search + self._finals(study) + self._scoring(study))
-        return total
+    def is_too_small(self, study: Study) -> bool:
+        """Whether the study cannot both search and train a recipe to its end."""
+        return self._of(study) < self.enough_for(study, Plan(1, 0))
 
-    def _share(self, study: Study) -> float:
-        total = sum(map(self._whole, self._open))
-        return self._whole(study) / total if total else 1
+    def enough_for(self, study: Study, plan: Plan) -> float:
+        """The least budget with which a study searches, and holds time back for these finals."""
+        finals = _MARGIN * self.costs.finals(study, plan)
+        return max(LEAST_TRAININGS * self._wholes[study] + finals, finals / FINALS_SHARE if plan.seeds else 0)
 
-    def _whole(self, study: Study) -> float:
-        timeline = study.problem.timeline(study.problem.reference) if not study.trials else study.reference.timeline
-        return self.cost(study, timeline, 0, timeline.end)
+    def total_for(self, study: Study, seconds: float) -> float:
+        """The sweep's budget of which this much is the study's."""
+        return seconds / self._share(study, list(self._wholes))
 
-    def _adversarial_stage(self, study: Study) -> float:
-        timeline = study.problem.timeline(study.problem.reference)
-        return self.cost(study, timeline, timeline.stages[-1].start, timeline.end)
+    @cached_property
+    def _free(self) -> float:
+        if self._total == math.inf:
+            return math.inf
+        return self._total - self._state.seconds - sum(map(self.owed, self._state.studies.values()))
 
-    def _scoring(self, study: Study) -> float:
-        return 2 * max(1, study.problem.final_seeds) * study.problem.scoring_seconds
+    def _held_back(self, study: Study) -> float:
+        return 0 if self.is_too_small(study) else _MARGIN * self.costs.finals(study, self.plan(study))
 
-    def _finals(self, study: Study) -> float:
-        """The reruns, each finalist's control, and a control on each fresh seed."""
-        problem = study.problem
-        controls = 0 if problem.without_adversary is None else problem.finalists + problem.final_seeds
-        return (problem.finalists + 1) * problem.final_seeds * self._whole(study) + controls * self._adversarial_stage(
-            study
-        )
+    def _for_last_leaders(self, study: Study) -> float:
+        if self.is_too_small(study):
+            return _LEADER_SHARE * self._of(study)
+        each = self.costs.from_position(study, study.problem.rungs[0] if study.problem.rungs else 0)
+        controls = self.costs.control(study) if self.plan(study).seeds else 0
+        return self.plan(study).finalists * (self._margin(study) * each + controls)
 
-    def _reruns_left(self, study: Study) -> float:
-        entrants, seconds = finals.entrants(study), 0.0
-        for birth in finals.due_reruns(study):
-            original = study.trials[birth.origin or 0]
-            each = self._whole(study) if original in entrants else self._adversarial_stage(study)
-            seconds += each * (study.problem.final_seeds - len(finals.reruns(study, original)))
-        return seconds
+    def _largest_plan(self, study: Study, seconds: float) -> Plan:
+        """Finalists are given up first, then seeds. Finals that were once held never shrink."""
+        full, held = study.problem.plan, study.held_plan or Plan(1, 0)
+        plans = [Plan(count, full.seeds) for count in range(full.finalists, 0, -1)]
+        plans += [Plan(1, seeds) for seeds in range(full.seeds - 1, 1, -1)]
+        for plan in plans:
+            was_held = plan.finalists <= held.finalists and plan.seeds <= held.seeds
+            if was_held or self.costs.finals(study, plan) <= seconds:
+                return plan
+        return Plan(1, 0)
 
+    def _not_yet_agreed(self, study: Study, trial: Trial) -> float:
+        agreed = self.costs.to_reach(study, trial, trial.until) if trial.pending else 0
+        return self.costs.to_reach(study, trial, trial.end) - agreed
 
-def _rates(study: Study) -> dict[int, float]:
-    """Seconds for a unit of work in each stage. The median ignores the epochs in which a worker compiled."""
-    return {
-        stage: statistics.median(seconds / trial.timeline.stages[stage].work for trial, seconds in recent)
-        for stage, recent in study.recent.items()
-    }
+    def _margin(self, study: Study) -> float:
+        return 1 if self.costs.is_timed(study) else _UNTIMED_MARGIN
+
+    def _of(self, study: Study) -> float:
+        return self._total * self._share(study, list(self._wholes))
+
+    def _share(self, study: Study, among: list[Study]) -> float:
+        total = sum(self._wholes[each] for each in among)
+        return self._wholes[study] / total if total else 1 / len(among)

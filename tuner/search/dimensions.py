@@ -22,6 +22,12 @@ def contains(dimension: BaseDistribution, value: Any) -> bool:
     return abs(steps - round(steps)) < 1e-8
 
 
+def lies_along(dimension: BaseDistribution, value: Any) -> bool:
+    """Whether a value has a place on the line of a range, if only beyond its ends."""
+    is_range = isinstance(dimension, FloatDistribution | IntDistribution)
+    return is_range and type(value) in (int, float) and (value > 0 or not getattr(dimension, "log", False))
+
+
 def size(dimensions: Iterable[BaseDistribution]) -> float:
     """How many different points the dimensions hold."""
     counts = []
@@ -50,11 +56,13 @@ class Axis:
             np.array([dimension.low - self._step / 2, dimension.high + self._step / 2])
         )
 
-    def position(self, value: Any) -> float:
-        """Where a value lies. One from outside the dimension gets the nearest place."""
+    def position(self, value: Any, *, beyond: bool = False) -> float:
+        """Where a value lies. One from outside gets the nearest place, or with `beyond` one past the end of a range."""
+        if beyond and not self._choices and lies_along(self._range, value):
+            return float(self._positions(np.array(value)).clip(-1, 2))
         if value in self._choices:
             value = self._choices.index(value)
-        elif value is None or not self.is_ordered:
+        elif type(value) not in (int, float) or not self.is_ordered:
             return float(self.snapped(np.array(0.5)))
         elif self._choices:
             value = np.abs(np.array(self._choices) - value).argmin()

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from tuner.training.epoch import Epoch
 
 Params = Mapping[str, Any]
-Role = Literal["reference", "proposal", "fork", "control", "fixed", "final"]
+Role = Literal["reference", "proposal", "by hand", "fork", "control", "fixed", "final"]
 TestScores = dict[str, dict[str, list[float]]]
 """By test set and then by measure, one number an image."""
 
@@ -33,6 +33,16 @@ class Limits:
     """For each study."""
     seconds: float | None = None
     """Worker time, for the whole sweep."""
+    revision: int = 0
+    """Of the space. Like a new limit, a new space reopens the search."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How many challengers train again in the finals, and on how many fresh seeds."""
+
+    finalists: int
+    seeds: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +117,8 @@ class Closed:
     """The search is over, unless the limits change. Only finals and scoring follow."""
 
     limits: Limits
+    plan: Plan | None = None
+    """The finals that the budget pays for. Before format 3 they were always the space's own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,12 +22,12 @@ def seconds_left(state: SweepState) -> float | None:
 
 def _search(state: SweepState, study: Study, budget: Budget) -> float:
     problem = study.problem
-    timeline = problem.timeline(problem.reference)
+    timeline = problem.usual_timeline
     if problem.fixed:
-        return (len(problem.fixed) - len(study.searched)) * budget.cost(study, timeline, 0, timeline.end)
+        return (len(problem.fixed) - len(study.searched)) * budget.costs.whole(study)
     seconds, expected = 0.0, float(state.limits.trials or 0)
     for start, stop in zip((0, *problem.rungs), problem.rungs):
         past = sum(max(trial.until, trial.position) >= stop for trial in study.searched)
-        seconds += max(0, expected - past) * budget.cost(study, timeline, start, stop)
+        seconds += max(0, expected - past) * budget.costs.epochs(study, timeline, start, stop)
         expected = max(expected * kept_share(problem, stop), min(expected, problem.finalists + 1))
     return seconds

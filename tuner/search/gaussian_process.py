@@ -9,13 +9,23 @@ from scipy.spatial.distance import cdist
 from tuner.search.dimensions import Floats
 
 LEAST_NOISE = 1e-3
+_FIRST_TRUST = 2.0
+"""How many observations' worth of agreement a prior starts with."""
 
 
 class GaussianProcess:
     """Fitted to standardised values. In a column that is not ordered, any two different values are 1 apart."""
 
-    def __init__(self, points: Floats, values: Floats, is_ordered: NDArray[np.bool_]) -> None:
-        self._points, self._values, self._is_ordered = points, values, is_ordered
+    def __init__(
+        self, points: Floats, values: Floats, is_ordered: NDArray[np.bool_], prior: "GaussianProcess | None" = None
+    ) -> None:
+        """It expects the values to follow those of `prior`, as far as they have done so."""
+        self._points, self._is_ordered, self._prior, self._trust, self._offset = points, is_ordered, prior, 1.0, 0.0
+        if prior:
+            self._offset = float(self._expected(points).mean())
+            guess = self._expected(points)
+            self._trust = float(np.clip((guess @ values + _FIRST_TRUST) / (guess @ guess + _FIRST_TRUST), 0, 1))
+        self._values = values - self._expected(points)
         gaps = np.square(points[:, None] - points)
         self._gaps = np.where(is_ordered, gaps, gaps > 1e-12)
         count = points.shape[1] + 2
@@ -26,12 +36,15 @@ class GaussianProcess:
         """The mean and the variance at each point."""
         across = self._kernel(points, self._points)
         variance = self._scale - (across @ self._inverse * across).sum(1)
-        return across @ self._weights, variance.clip(0)
+        return self._expected(points) + across @ self._weights, variance.clip(0)
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         """How what is still unknown at the first points goes with that at the second."""
         known = self._kernel(first, self._points) @ self._inverse @ self._kernel(self._points, second)
         return self._kernel(first, second) - known
+
+    def _expected(self, points: Floats) -> Floats:
+        return self._trust * (self._prior.predict(points)[0] - self._offset) if self._prior else np.zeros(len(points))
 
     def _kernel(self, first: Floats, second: Floats) -> Floats:
         squares = cdist(first, second, "sqeuclidean", w=self._sharpness * self._is_ordered)

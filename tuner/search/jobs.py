@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tuner.search.events import Birth
+from tuner.search.events import Birth, Plan
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Close:
     """End a study's search. This needs no worker."""
 
     study: str
+    plan: Plan
 
 
 Job = Train | Score

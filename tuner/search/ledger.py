@@ -17,7 +17,7 @@ from optuna.trial import TrialState, create_trial
 
 from tuner import __version__
 from tuner.search.dimensions import contains
-from tuner.search.events import Birth, Closed, Event, Limits, Promoted, Trained, TrialEvent, Upgraded
+from tuner.search.events import Birth, Closed, Event, Limits, Plan, Promoted, Trained, TrialEvent, Upgraded
 from tuner.search.jobs import Close, Job, Train
 from tuner.search.policy import next_jobs
 from tuner.search.problem import Problem
@@ -25,11 +25,11 @@ from tuner.search.state import Study, SweepState, Trial
 from tuner.training.epoch import Epoch
 
 _EVENTS = {kind.__name__: kind for kind in get_args(Event)}
-_NESTED = {"epoch": Epoch, "limits": Limits}
+_NESTED = {"epoch": Epoch, "limits": Limits, "plan": Plan}
 
 
 def _decode(record: Mapping[str, Any]) -> Event:
-    fields = {key: _NESTED[key](**value) if key in _NESTED else value for key, value in record.items()}
+    fields = {key: _NESTED[key](**value) if key in _NESTED and value else value for key, value in record.items()}
     event: Event = _EVENTS[fields.pop("kind")](**fields)
     return event
 
@@ -95,7 +95,7 @@ class Ledger:
         while len(jobs) < workers and (decisions := next_jobs(self.state, workers - len(jobs))):
             for decision in decisions:
                 if isinstance(decision, Close):
-                    self.record(decision.study, Closed(self.state.limits))
+                    self.record(decision.study, Closed(self.state.limits, decision.plan))
                 elif self._would_mix_versions(decision):
                     self.record(decision.study, Upgraded(__version__, len(self.state.studies[decision.study].trials)))
                 else:

@@ -4,6 +4,7 @@ import math
 
 from tuner.search import sampler
 from tuner.search.dimensions import size
+from tuner.search.events import Params
 from tuner.search.problem import Problem
 from tuner.search.state import Study, SweepState
 
@@ -12,6 +13,12 @@ def trial_limit(state: SweepState, study: Study) -> float:
     """A limit that covers every point of a finite space tries them all, beside the reference and the controls."""
     limit = state.limits.trials
     return math.inf if limit is None or size(study.problem.dimensions.values()) <= limit else limit
+
+
+def waiting_by_hand(study: Study) -> list[Params]:
+    """The entries of `try` that have no trial yet."""
+    started = [trial.params for trial in study.having("by hand")]
+    return [params for params in study.problem.by_hand if params not in started]
 
 
 def has_tried_every_point(study: Study) -> bool:

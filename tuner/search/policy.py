@@ -37,21 +37,27 @@ def next_jobs(state: SweepState, workers: int) -> Decisions:
 
 def _search(state: SweepState, study: Study, budget: Budget, batch: int) -> Decisions:
     """Finish what is promising before starting anything new."""
-    has_budget = state.limits.seconds is not None
     if study.problem.fixed:
-        return _start_fixed_recipe(study) or _close(study)
-    if not study.trials:  # Under a budget the reference does not pause, since its epochs time the late stages.
-        return [first_job(study, Birth("reference", study.problem.reference), to_end=has_budget)]
+        return _start_fixed_recipe(study) or _close(study, budget)
+    if not study.trials:
+        return [first_job(study, Birth("reference", study.problem.reference), to_end=False)]
     free = places.free_places(state, study)
     return (
-        _promote(study, budget)
+        _start_by_hand(study)
+        or _promote(study, budget)
         or _fork(study, budget, free, batch)
         or _propose(study, budget, free, batch)
-        or _finish_leaders(study, budget, spend_the_rest=free > 0 and has_budget)
-        or _finish_reference(study)
-        or _start_control(state, study)
-        or _close(study)
+        or _finish_leaders(study, budget)
+        or _finish_reference(study, budget)
+        or _start_control(state, study, budget)
+        or _spend_the_rest(study, budget, free > 0 and state.limits.seconds is not None)
+        or _close(study, budget)
     )
+
+
+def _start_by_hand(study: Study) -> Decisions:
+    """What the user has asked to try starts whatever the limits."""
+    return _first_jobs(study, [Birth("by hand", params) for params in places.waiting_by_hand(study)[:1]])
 
 
 def _continue_interrupted(study: Study) -> Decisions:
@@ -69,7 +75,7 @@ def _promote(study: Study, budget: Budget) -> Decisions:
     """A paused trial in the top share of its rung goes on to the next."""
     for trial in _leaders(study, at_least=0):
         job = _to_next_rung(study, trial)
-        if budget.cost(study, trial.timeline, trial.position, job.until) <= budget.to_explore:
+        if budget.costs.to_reach(study, trial, job.until) <= budget.to_explore:
             return [job]
     return []
 
@@ -89,54 +95,64 @@ def _fork(study: Study, budget: Budget, free: float, batch: int) -> Decisions:
     parent = next((each for each in parents if sampler.untried(late, sampler.siblings(study, each))), None)
     if parent is None:
         return []
-    count = budget.affordable(min(due, free, batch), each=budget.cost(study, parent.timeline, rung, parent.end))
+    count = budget.affordable(min(due, free, batch), each=budget.costs.from_position(study, rung))
     proposals = sampler.propose_forks(study, parent, rung, count) if count else []
     return _first_jobs(study, [Birth("fork", params, origin=parent.number) for params in proposals])
 
 
 def _propose(study: Study, budget: Budget, free: float, batch: int) -> Decisions:
     """New trials, each as far as the first rung."""
-    first_rung = budget.cost(study, study.reference.timeline, 0, study.problem.rungs[0])
+    first_rung = budget.costs.epochs(study, study.reference.timeline, 0, study.problem.rungs[0])
     count = budget.affordable(min(batch, places.proposals_left(study, free)), each=first_rung)
     proposals = sampler.propose(study, count) if count else []
     return _first_jobs(study, [Birth("proposal", params) for params in proposals])
 
 
-def _finish_leaders(study: Study, budget: Budget, *, spend_the_rest: bool) -> Decisions:
+def _finish_leaders(study: Study, budget: Budget) -> Decisions:
     """No more trials will start, so the best of each rung go on even if the rung is thinly filled."""
-    worst_finalist = min((trial.score for trial in finals.finalists(study)), default=math.inf)
-    paused = [trial for trial in study.trials if trial.paused and not trial.running]
-    paused.sort(key=lambda trial: (-trial.position, -trial.score))
-    worthy = _leaders(study, at_least=study.problem.finalists)
-    worthy += [trial for trial in paused if trial.score > worst_finalist and trial.has_its_own_best]
-    if spend_the_rest and not study.busy:
-        worthy += paused
-    allowance = budget.for_leaders(study)
-    return [_to_next_rung(study, trial) for trial in worthy if budget.to_finish(study, trial) <= allowance][:1]
+    count = budget.plan(study).finalists
+    worst_finalist = min((trial.score for trial in finals.finalists(study, count=count)), default=math.inf)
+    worthy = _leaders(study, at_least=count)[::-1]
+    worthy += [trial for trial in _paused(study) if trial.score > worst_finalist and trial.has_its_own_best]
+    return [_to_next_rung(study, trial) for trial in worthy if budget.can_finish(study, trial)][:1]
 
 
-def _finish_reference(study: Study) -> Decisions:
-    """It trains to its end however it ranks. Left until now, it does so beside the last leader, on an idle worker."""
+def _finish_reference(study: Study, budget: Budget) -> Decisions:
+    """It trains to its end however it ranks, unless that is out of proportion. It does so beside the last leader."""
     reference = study.reference
-    return [Train(study.name, reference.number, reference.end)] if reference.paused and not reference.running else []
+    is_due = reference.paused and not reference.running and budget.holds_back_for_reference(study)
+    return [Train(study.name, reference.number, reference.end)] if is_due else []
 
 
-def _start_control(state: SweepState, study: Study) -> Decisions:
+def _start_control(state: SweepState, study: Study, budget: Budget) -> Decisions:
     """One branch of each finalist goes on without a discriminator."""
     without_adversary = study.problem.without_adversary
-    is_searching = any(trial.pending for trial in study.having("reference", "proposal", "fork"))
+    is_searching = any(trial.pending for trial in study.searched if trial.birth.role != "control")
     if without_adversary is None or is_searching or len(study.searched) >= places.trial_limit(state, study):
         return []
+    if budget.costs.control(study) > budget.for_leaders(study):
+        return []
     controlled = {trial.birth.origin for trial in study.having("control")}
-    for trial in finals.finalists(study, controls=False):
+    for trial in finals.finalists(study, controls=False, count=budget.plan(study).finalists):
         if trial.timeline.has_adversary and trial.number not in controlled:
             birth = Birth("control", {**trial.params, **without_adversary}, origin=trial.number)
             return [first_job(study, birth, to_end=True)]
     return []
 
 
-def _close(study: Study) -> Decisions:
-    return [] if any(trial.pending or trial.running for trial in study.trials) else [Close(study.name)]
+def _spend_the_rest(study: Study, budget: Budget, is_the_limit: bool) -> Decisions:
+    """Paused trials get what a budget still pays for. If none is complete, the best goes on whatever it costs."""
+    if study.busy:
+        return []
+    paused = _paused(study)
+    if any(trial.complete for trial in study.searched):
+        paused = [t for t in paused if (is_the_limit or t.is_reference) and budget.can_finish(study, t)]
+    return [Train(study.name, trial.number, trial.end) for trial in paused[:1]]
+
+
+def _close(study: Study, budget: Budget) -> Decisions:
+    is_working = any(trial.pending or trial.running for trial in study.trials)
+    return [] if is_working else [Close(study.name, budget.plan_at_close(study))]
 
 
 def _hold_finals(state: SweepState, study: Study) -> Decisions:
@@ -166,6 +182,12 @@ def _leaders(study: Study, *, at_least: int) -> list[Trial]:
             top += [trial for trial in ranked if not trial.is_reference][:at_least]
         found += [trial for trial in top if trial.paused and not trial.running and trial.position == rung]
     return found
+
+
+def _paused(study: Study) -> list[Trial]:
+    """The furthest first, and among those the best."""
+    paused = (trial for trial in study.trials if trial.paused and not trial.running)
+    return sorted(paused, key=lambda trial: (-trial.position, -trial.at_rung.get(trial.position, trial.score)))
 
 
 def _may_get_a_better_parent(study: Study, rung: int) -> bool:

@@ -1,11 +1,12 @@
 """All that the search knows about what it is tuning."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from optuna.distributions import BaseDistribution
 
-from tuner.search.events import Params
+from tuner.search.events import Params, Plan
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,22 @@ class Problem:
     seed: int = 0
     objective: str = "ssim"
     """The name of the measure that scores are in."""
-    scoring_seconds: float = 0
-    """A guess at the cost of scoring one model on the test split."""
+    test_work: float = 0
+    """The size of the test split, in the unit of `Stage.work`."""
+    by_hand: Sequence[Params] = ()
+    """Trials that the user has asked for. They start before any proposal, and then compete like the others."""
+    findings: Sequence[tuple[Params, float]] = ()
+    """Parameters that earlier sweeps tried, best first, each with its standing there."""
+
+    @cached_property
+    def usual_timeline(self) -> Timeline:
+        """The reference's."""
+        return self.timeline(self.reference)
+
+    @property
+    def plan(self) -> Plan:
+        """The finals that the space asks for."""
+        return Plan(self.finalists, self.final_seeds)
 
     @property
     def late_dimensions(self) -> dict[str, BaseDistribution]:
@@ -81,4 +96,5 @@ class Problem:
 
 def default_rungs(epochs: int) -> tuple[int, ...]:
     """Rungs within a phase, when the space sets none."""
-    return tuple(sorted({max(1, round(epochs * share)) for share in (0.06, 0.18)} - {epochs}))
+    first, second = max(1, round(0.06 * epochs)), max(3, round(0.18 * epochs))
+    return tuple(rung for rung in (first, second) if 2 * rung <= epochs)

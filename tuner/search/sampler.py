@@ -9,7 +9,7 @@ import optuna
 from optuna.distributions import BaseDistribution
 from threadpoolctl import ThreadpoolController
 
-from tuner.search.dimensions import contains, size
+from tuner.search.dimensions import lies_along, size
 from tuner.search.events import Params
 from tuner.search.state import Study, Trial
 
@@ -27,7 +27,7 @@ class _Observation:
 
 def propose(study: Study, count: int) -> list[Params]:
     """Complete parameters for up to `count` new trials."""
-    trials = study.having("reference", "proposal")
+    trials = [trial for trial in _comparable(study) if trial.birth.role != "fork"]
     seen = [_Observation(trial, epoch, score) for trial in trials for epoch, score in trial.at_rung.items()]
     return _ask(study, study.problem.dimensions, study.problem.reference, study.searched, trials, seen, count)
 
@@ -35,7 +35,7 @@ def propose(study: Study, count: int) -> list[Params]:
 def propose_forks(study: Study, parent: Trial, rung: int, count: int) -> list[Params]:
     """New late settings for `parent`. They are judged by what they add to the score at `rung`, where forks part."""
     late = study.problem.late_dimensions
-    trials = [trial for trial in study.having("reference", "proposal", "fork") if trial.position >= rung]
+    trials = [trial for trial in _comparable(study) if trial.position >= rung]
     seen = [
         _Observation(trial, later - rung, score - trial.best_score_until(rung))
         for trial in trials
@@ -45,6 +45,13 @@ def propose_forks(study: Study, parent: Trial, rung: int, count: int) -> list[Pa
     family = siblings(study, parent)
     proposals = _ask(study, late, parent.params, family, trials, seen, count, study.problem.rungs[-1] - rung)
     return [{**parent.params, **proposal} for proposal in proposals]
+
+
+def _comparable(study: Study) -> list[Trial]:
+    """A trial by hand that differs in more than the searched settings would only mislead the model."""
+    searched = study.problem.dimensions.keys()
+    trials = study.having("reference", "proposal", "by hand", "fork")
+    return [trial for trial in trials if trial.birth.role != "by hand" or trial.params.keys() <= searched]
 
 
 def siblings(study: Study, parent: Trial) -> list[Trial]:
@@ -61,8 +68,12 @@ def untried(dimensions: Mapping[str, BaseDistribution], trials: Sequence[Trial])
 
 
 def _inside(dimensions: Mapping[str, BaseDistribution], trial: Trial) -> bool:
-    drawn = trial.birth.role == "proposal"
-    return drawn or all(contains(dimension, trial.params[key]) for key, dimension in dimensions.items())
+    return trial.outside.isdisjoint(dimensions)
+
+
+def _has_a_place(dimensions: Mapping[str, BaseDistribution], trial: Trial) -> bool:
+    """A number beyond its range still says something about the range's end."""
+    return all(lies_along(dimensions[key], trial.params[key]) for key in trial.outside if key in dimensions)
 
 
 def _ask(
@@ -82,12 +93,13 @@ def _ask(
     worst = min((observation.value for observation in seen), default=0)
     seen = [observation for observation in seen if not observation.trial.diverged]
     seen += [_Observation(trial, end, worst) for trial in trials if trial.diverged]
-    seen = _most_telling([observation for observation in seen if _inside(dimensions, observation.trial)])
+    seen = _most_telling([observation for observation in seen if _has_a_place(dimensions, observation.trial)])
     knowledge = Knowledge(
         start=start,
         tried=[trial.params for trial in rivals if _inside(dimensions, trial)],
         in_flight=[trial.params for trial in trials if trial.pending and _inside(dimensions, trial)][-_MAX_PENDING:],
         observed=[(each.trial.params, math.log(each.epoch) / math.log(end), each.value) for each in seen],
+        earlier=study.problem.findings if dimensions is study.problem.dimensions else (),
     )
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     seed = (study.problem.seed * 100_003 + len(study.trials)) % 2**32

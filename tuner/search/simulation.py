@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import optuna
 from optuna.storages import InMemoryStorage
 
+from tuner.search.costs import Costs
 from tuner.search.events import Failed, Limited, Limits, Scored, Trained, TrialEvent
 from tuner.search.jobs import Job, Score, Train
 from tuner.search.ledger import Ledger
@@ -49,7 +50,7 @@ def simulate(ledger: Ledger, workers: int, curve: Curve, clock: Clock = lambda *
     def schedule(job: Job) -> None:
         trial = ledger.trial_of(job)
         if isinstance(job, Score):
-            seconds = trial.problem.scoring_seconds
+            seconds = Costs(ledger.state).scoring(ledger.state.studies[job.study], as_champion=job.as_champion)
             scores = {job.study: {"ssim": [trial.score]}}
             event: TrialEvent = Scored(trial.number, scores, job.as_champion, seconds)
         else:

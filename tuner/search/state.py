@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tuner.search.dimensions import contains
 from tuner.search.events import (
     Birth,
     Closed,
@@ -15,6 +16,7 @@ from tuner.search.events import (
     Limits,
     Lost,
     Params,
+    Plan,
     Promoted,
     Retried,
     Revived,
@@ -67,10 +69,15 @@ class Trial:
         for epoch in self.birth.inherited:
             self._append(epoch)
 
-    @property
+    @cached_property
     def params(self) -> Params:
-        """The settings in which it may differ from its study's base."""
-        return self.birth.params
+        """The settings in which it may differ from its study's base, with any that joined the search later."""
+        return {**{key: self.problem.reference[key] for key in self.problem.dimensions}, **self.birth.params}
+
+    @cached_property
+    def outside(self) -> frozenset[str]:
+        """The searched settings whose values lie outside their present ranges."""
+        return frozenset(key for key, each in self.problem.dimensions.items() if not contains(each, self.params[key]))
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -189,6 +196,8 @@ class Study:
     problem: Problem
     trials: list[Trial] = field(default_factory=list)
     closed_under: Limits | None = None
+    held_plan: Plan | None = None
+    """The finals that were settled on when the search last closed."""
     finals_version: str | None = None
     """The version of endo-tuner that trained the reruns. Those before 0.4.0 did not record it."""
     epochs: int = 0
@@ -199,6 +208,11 @@ class Study:
     """The worker time spent and the score, whenever the search beat its best so far."""
     recent: dict[int, deque[tuple[Trial, float]]] = field(default_factory=lambda: defaultdict(lambda: deque(maxlen=31)))
     """For each stage, the seconds of its latest epochs."""
+
+    @property
+    def plan(self) -> Plan:
+        """The finals that count."""
+        return self.held_plan or self.problem.plan
 
     @property
     def looks(self) -> int:
@@ -273,7 +287,7 @@ class SweepState:
             case Limited():
                 self.limits = event.limits
             case Closed():
-                study.closed_under = event.limits
+                study.closed_under, study.held_plan = event.limits, event.plan or study.problem.plan
             case Halted():
                 self.halted = event.reason
             case Revived():

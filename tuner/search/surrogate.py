@@ -22,6 +22,7 @@ OBSERVATIONS_FOR_A_MODEL = 9
 _NEIGHBOURHOOD = 0.25
 _OPTIMISM = 2.0
 """Candidates are ranked by their predicted score plus this many standard deviations."""
+_EARLIER_FIRST = 3
 _SHORTLIST = 96
 _CANDIDATES = 256
 
@@ -36,6 +37,8 @@ class Knowledge:
     in_flight: Sequence[Params]
     observed: Sequence[tuple[Params, float, float]]
     """Parameters, the progress of their training from 0 to 1, and their score there."""
+    earlier: Sequence[tuple[Params, float]] = ()
+    """What other sweeps tried, best first, with its standing there."""
 
 
 class RungSampler(BaseSampler):
@@ -50,11 +53,19 @@ class RungSampler(BaseSampler):
         self._tried = set(map(_identity, self._points(knowledge.tried)))
         self._in_flight = self._points(knowledge.in_flight)
         self._model: GaussianProcess | None = None
+        self._known_good = np.empty((0, len(self._is_ordered)))
+        prior = None
+        if knowledge.earlier:
+            params, scores = zip(*knowledge.earlier)
+            points = self._points(params, beyond=True)
+            self._known_good = self._at_the_end(points[:_EARLIER_FIRST].clip(0, 1))
+            self._start = self._known_good[:1]
+            prior = GaussianProcess(points, np.array(scores), self._is_ordered)
         if len(knowledge.observed) >= OBSERVATIONS_FOR_A_MODEL:
             params, progress, scores = zip(*knowledge.observed)
-            points = self._points(params)
+            points = self._points(params, beyond=True)
             points[:, -1] = progress
-            self._model = GaussianProcess(points, _warped(scores), self._is_ordered)
+            self._model = GaussianProcess(points, _warped(scores), self._is_ordered, prior)
             self._shortlist = self._explore(points)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
@@ -63,9 +74,8 @@ class RungSampler(BaseSampler):
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Any) -> dict[str, Any]:
         """The most promising point that has not been tried."""
-        point = self._first_untried(
-            self._by_promise() if self._model else self._around(self._start, 64, _NEIGHBOURHOOD)
-        )
+        candidates = self._by_promise() if self._model else self._around(self._start, 64, _NEIGHBOURHOOD)
+        point = self._first_untried(np.vstack([self._known_good, candidates]))
         self._tried.add(_identity(point))
         self._in_flight = np.vstack([self._in_flight, point])
         return {name: axis.value(position) for (name, axis), position in zip(self._axes.items(), point)}
@@ -120,8 +130,8 @@ class RungSampler(BaseSampler):
             points = self._anywhere(_CANDIDATES)
         return np.asarray(points[0])
 
-    def _points(self, rows: Sequence[Params]) -> Floats:
-        points = [[*(axis.position(row[name]) for name, axis in self._axes.items()), 1] for row in rows]
+    def _points(self, rows: Sequence[Params], *, beyond: bool = False) -> Floats:
+        points = [[*(axis.position(row[name], beyond=beyond) for name, axis in self._axes.items()), 1] for row in rows]
         return np.array(points, np.float64).reshape(len(rows), len(self._is_ordered))
 
 

@@ -51,14 +51,37 @@ def reserve(out: Path) -> None:
 
 def limits_for(space: Space, recorded: Limits, asked: Limits) -> Limits:
     """What this call asks for, or else what an earlier one did, or else the space's own."""
-    is_fixed = any(study.fixed for study in space.studies.values())
-    if asked.trials is not None and is_fixed:
+    if asked.trials is not None and space.is_fixed:
         raise InputError("--trials is only for a search: fixed recipes all run to their end.")
-    trials = None if is_fixed else asked.trials or recorded.trials or space.trials
-    limits = Limits(trials, asked.seconds or recorded.seconds or space.budget)
-    if not is_fixed and limits == Limits():
+    own = space.trials, space.budget
+    trials, seconds = (recorded.trials, recorded.seconds) if recorded.trials or recorded.seconds else own
+    if (asked.trials or asked.seconds) and space.has_default_limits and (trials, seconds) == own:
+        trials = seconds = None
+    limits = Limits(None if space.is_fixed else asked.trials or trials, asked.seconds or seconds, space.revision)
+    if not (space.is_fixed or limits.trials or limits.seconds):
         raise InputError("A search needs a limit. Give --trials or --budget, or put trials or budget in the space.")
     return limits
+
+
+def revised_folder(folder: SweepFolder, space: Space, plugins: Plugins, on_note: Callable[[str], None]) -> SweepFolder:
+    """The sweep as it would go on with a revised space. The limits that it began with stay on record."""
+    old = folder.space
+    if _starts(space) != _starts(old):
+        raise InputError(
+            "A recipe with another model.start cannot join, since that start may have seen the test split."
+        )
+    _check_effects(space, on_note)
+    space = space.model_copy(update={"trials": old.trials, "budget": old.budget})
+    sources = plugins.sources(_user_names(space)) | folder.manifest.plugins
+    return SweepFolder(folder.path, folder.manifest.model_copy(update={"space": space, "plugins": sources}))
+
+
+def _starts(space: Space) -> set[str]:
+    return {recipe.model.start for recipe in space.distinct_recipes() if recipe.model.start}
+
+
+def _user_names(space: Space) -> set[str]:
+    return {name for recipe in space.distinct_recipes() for name in recipe.user_names}
 
 
 def plan_sweep(
@@ -81,7 +104,10 @@ def plan_sweep(
         on_note(note)
     if subsets is None and len(dataset.faults) == 1:
         on_note(f"Only the {dataset.faults[0]} study runs: the data has no pairs with the other fault.")
-    space = space.model_copy(update={"trials": limits.trials, "budget": limits.seconds})
+    are_default = space.has_default_limits and asked == Limits()
+    space = space.model_copy(
+        update={"trials": limits.trials, "budget": limits.seconds, "has_default_limits": are_default}
+    )
     return _planned_folder(out, space, dataset, data, plugins), dataset
 
 
@@ -128,7 +154,7 @@ def _planned_folder(out: Path, space: Space, dataset: Dataset, data: Path, plugi
             rules=RULES,
         ),
         space=space,
-        plugins=plugins.sources({name for recipe in space.distinct_recipes() for name in recipe.user_names}),
+        plugins=plugins.sources(_user_names(space)),
     )
     return SweepFolder(out.absolute(), manifest)
 

@@ -1,5 +1,6 @@
 """A sweep's plan and cost, from the real policy on made-up curves, with epochs timed on this machine."""
 
+import math
 import time
 import zlib
 from collections import Counter
@@ -67,7 +68,8 @@ class _Clock:
         if kind not in self._speeds:
             self._speeds[kind] = probe(self._trainer, recipe, self._dataset, subset)
         speeds, sizes = self._speeds[kind], self._folder.manifest.data.sizes
-        pairs, frames = (sum(sizes[fault][split] for fault in faults_of(subset)) for split in ("train", "validation"))
+        pairs = sum(sizes[fault]["train"] for fault in faults_of(subset))
+        frames = sum(min(sizes[f]["validation"], recipe.data.validation_frames or math.inf) for f in faults_of(subset))
         stage = min(trial.timeline.stage_of(epoch), len(speeds.pixels) - 1)
         phase = recipe.phase2 if stage else recipe.phase1
         return phase.patches_an_epoch(int(pairs)) * phase.patch**2 / speeds.pixels[stage] + frames / speeds.frames

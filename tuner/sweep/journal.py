@@ -13,7 +13,7 @@ from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from tuner.search.ledger import Ledger
-from tuner.search.state import SweepState
+from tuner.search.state import Study, SweepState, Trial
 from tuner.sweep.folder import SweepFolder
 from tuner.sweep.integrity import journal_remedy, read_evidence, require_whole_journal
 from tuner.sweep.problems import problems_of
@@ -66,6 +66,13 @@ def read_state(folder: SweepFolder) -> SweepState:
         raise InputError(f"{folder.journal} is damaged ({error}). {journal_remedy(folder)}") from None
     require_whole_journal(folder, state, evidence)
     return state
+
+
+def numbered_trial(study: Study, number: int) -> Trial:
+    """The trial that a user has named."""
+    if not 0 <= number < len(study.trials):
+        raise InputError(f"The {study.name} study has no trial {number}. It has {len(study.trials)}, counted from 0.")
+    return study.trials[number]
 
 
 def readable_part(folder: SweepFolder) -> tuple[bytes, SweepState]:

@@ -3,16 +3,17 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tuner.config.duration import format_duration
 from tuner.config.plugins import Plugins
+from tuner.config.space import Space
 from tuner.data.dataset import Dataset
 from tuner.search.events import Limited, Limits, Revived
 from tuner.search.state import SweepState
 from tuner.sweep import creation, recovery
-from tuner.sweep.advice import no_room_note
+from tuner.sweep.advice import no_room_note, used_up_note
 from tuner.sweep.driver import Driver
 from tuner.sweep.folder import MANIFEST, SweepFolder
 from tuner.sweep.journal import open_ledger, read_state, readable_part
@@ -53,17 +54,37 @@ def start_sweep(folder: SweepFolder, dataset: Dataset, run: Run) -> None:
                 path.rmdir()
 
 
-def resume_sweep(path: Path, data: Path | None, run: Run, *, accept_older_journal: bool = False) -> None:
+def resume_sweep(
+    path: Path,
+    data: Path | None,
+    run: Run,
+    *,
+    accept_older_journal: bool = False,
+    revise: Callable[[Space], Space] | None = None,
+) -> None:
     """Go on with a sweep. Nothing is changed until its journal, its limits and its data have passed their checks."""
-    folder = SweepFolder.open(path)
-    with Lease(folder.path) as lease:
+    with Lease(SweepFolder.open(path).path) as lease:
+        folder = SweepFolder.open(path)  # The last driver may have revised it.
         journal, state = readable_part(folder) if accept_older_journal else (None, read_state(folder))
-        _checked_limits(folder, state, run.limits)
         recovery.require_own_plugins(folder, run.plugins)
+        if revise:
+            space = revise(folder.space)
+            folder = creation.revised_folder(folder, space, run.plugins, run.on_note)
+            run = replace(run, limits=_with_raised_limits(run.limits, space, state.limits))
+        limits = _checked_limits(folder, state, run.limits)
+        if limits.revision != state.limits.revision and (note := used_up_note(state, limits, folder)):
+            run.on_note(note)
         folder, dataset = recovery.with_own_data(folder, data)
         if journal is not None:
             recovery.go_back_to(journal, state, folder, run.on_note)
         _drive(folder, dataset, lease, run)
+
+
+def _with_raised_limits(asked: Limits, space: Space, recorded: Limits) -> Limits:
+    """A revised space's own limits count where they are higher than the sweep's."""
+    trials = space.trials if (space.trials or 0) > (recorded.trials or 0) else None
+    seconds = space.budget if (space.budget or 0) > (recorded.seconds or 0) else None
+    return Limits(asked.trials or trials, asked.seconds or seconds)
 
 
 def open_driver(folder: SweepFolder, lease: Lease, asked: Limits) -> Driver:

@@ -15,7 +15,6 @@ from tuner.search.events import Params
 from tuner.search.problem import Problem, Stage, Timeline, default_rungs
 
 _ADVERSARIAL_COST = 1.2
-_SCORING_SECONDS_PER_MEGAPIXEL = 0.8
 
 
 def problems_of(space: Space, sizes: Mapping[str, Mapping[str, float]]) -> dict[str, Problem]:
@@ -28,11 +27,11 @@ def _problem(space: Space, subset: Subset, study: StudySpace, sizes: Mapping[str
     pairs, test = (sum(sizes[fault][key] for fault in faults_of(subset)) for key in ("train", "test_megapixels"))
     idle = idle_dimensions(space.search, base)
     search = {key: dimension for key, dimension in space.search.items() if key not in idle}
-    reference = {key: settings.get(key) for key in search} | {"early_stopping": None}
+    centre = {key: settings.get(key) for key in search}
     can_be_adversarial = space.search and base.phase2.epochs and (base.adversarial or "loss.delta" in space.search)
     return Problem(
         timeline=partial(_timeline, base, int(pairs)),
-        reference=next(iter(study.fixed.values()), reference),
+        reference=next(iter(study.fixed.values()), centre | {"early_stopping": None}),
         dimensions={key: _distribution(key, dimension, base) for key, dimension in search.items()},
         rungs=() if study.fixed else _rungs(space.rungs, base),
         late=frozenset(key for key in search if timeline.first_effect(key) > timeline.Onset.PHASE1),
@@ -42,7 +41,9 @@ def _problem(space: Space, subset: Subset, study: StudySpace, sizes: Mapping[str
         final_seeds=space.finals.seeds if space.finals else 0,
         seed=base.seed,
         objective=base.objective,
-        scoring_seconds=test * _SCORING_SECONDS_PER_MEGAPIXEL,
+        test_work=test * 1e6,
+        by_hand=[centre | entry for entry in space.by_hand if base.changed(entry) != base],
+        findings=[(centre | finding.settings, finding.standing) for finding in study.findings],
     )
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from tuner.config.measures import MEASURES
 from tuner.search import finals
+from tuner.search.intervals import Interval, over_seeds, over_seeds_and_groups
 from tuner.search.state import Study, Trial
-from tuner.sweep.intervals import Interval, over_seeds, over_seeds_and_groups
 from tuner.system.errors import counted, listing
 
 CONFIDENCE = 0.95
@@ -58,6 +58,11 @@ def _compared(study: Study, groups: Groups) -> Verdict:
         text = "No trial beat the reference on validation" if rivals else "No other trial was trained to its end"
         return Verdict("reference wins", f"{text}, so the reference's recipe is the champion.")
     ours, theirs = finals.runs_of(study, winner), finals.runs_of(study, reference)
+    if not reference.failure and not theirs[0].complete and not finals.reruns(study, reference):
+        text = (
+            "The budget went on the search, so the reference was not trained to its end. More --budget compares them."
+        )
+        return Verdict("no comparison", text)
     if len(ours) != len(theirs) or not theirs[0].test:
         return Verdict("no comparison", "The reference failed, so there is nothing to compare with.")
 
@@ -71,7 +76,8 @@ def _compared(study: Study, groups: Groups) -> Verdict:
     sample = f"{counted(units, 'group')} of test frames" if is_grouped else counted(units, "test frame")
     gain = f"{ssim.mean:+.4f} SSIM and {psnr.mean:+.2f} dB on the test split"
     if seeds < 2 or units < LEAST_GROUPS:
-        cause = "one seed. Add `finals` to the space to test it"
+        remedy = "More --budget would pay for the finals" if study.problem.final_seeds else "Add `finals` to the space"
+        cause = f"one seed. {remedy} to test it"
         if units < LEAST_GROUPS:
             cause = f"{sample}. That is too few: an interval needs {LEAST_GROUPS}"
         text = f"Unconfirmed: the champion differs from the reference by {gain}, but with {cause}."
@@ -110,6 +116,8 @@ def _caveats(study: Study) -> list[str]:
         caveats.append(f"The test split has been looked at {study.looks} times.")
     if diverged := [t.number for t in finals.entrants(study) if any(run.failure for run in finals.reruns(study, t))]:
         caveats.append(f"A fresh seed diverged for trial {listing(diverged)}.")
+    if dropped := [trial.number for trial in finals.dropped(study)]:
+        caveats.append(f"Trial {listing(dropped)} left the finals early, clearly beaten.")
     if unlucky := [trial.number for trial in study.searched if trial.can_be_revived]:
         caveats.append(f"Trial {listing(unlucky)} failed for a cause outside the recipe, and `resume` tries again.")
     return caveats

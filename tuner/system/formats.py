@@ -10,7 +10,8 @@ FORMAT = 3
 
 Format 2 added a recipe's `optimiser` and `phaseN.patches`. Format 3 added the checksums of `sweep.yaml` and of a
 model's files, the version of the data's rules, each pair's look, the events `Retried` and `Upgraded`,
-plug-ins with the settings that go with them, and each epoch's validation measures and loss terms.
+plug-ins with the settings that go with them, each epoch's validation measures and loss terms, a space's
+`try`, findings and revisions, and the finals that a budget paid for.
 """
 
 

@@ -98,7 +98,7 @@ class Trainer:
         """Train on from `state` until `until` epochs are behind us."""
         dataset, engine = self._dataset.with_extra_validation(recipe.data.extra_validation), self.engine(recipe)
         torch.set_num_threads(engine.hardware.operator_threads)
-        held_out = [dataset.rows(fault, "validation") for fault in faults_of(subset)]
+        held_out = [dataset.rows(fault, "validation")[: recipe.data.validation_frames] for fault in faults_of(subset)]
         if state.tensors:
             engine.restore(recipe, state.tensors)
         while (position := state.progress.position) < min(until, recipe.epochs):
