@@ -3,7 +3,8 @@
 Usage: record.py DATA [--tasks NETWORK-FAULT ...] [-o FILE]
 
 A task is a space and a fault. Its recipes are the reference and a Sobol sequence, and a few train on more seeds.
-Frames are reduced to 128 pixels, and each training has one core. runs.py describes the rows.
+Frames are reduced to 128 pixels, and each training has one core. runs.py describes the rows. Only the tuning
+tasks have short runs and previews.
 """
 
 import argparse
@@ -35,8 +36,11 @@ def recorder_on(data):
 def record(data, job):
     name, number, settings, repeat = job
     base, _ = task_named(name)
-    recipe, pauses = base.changed(settings | {"seed": base.seed + 2 * repeat}), () if repeat else PAUSES
-    rows = recorder_on(data).runs(recipe, name.split("-")[1], pauses, pauses if name in TUNING_TASKS else pauses[:1])
+    recipe, pauses = (
+        base.changed(settings | {"seed": base.seed + 2 * repeat}),
+        PAUSES * (name in TUNING_TASKS and not repeat),
+    )
+    rows = recorder_on(data).runs(recipe, name.split("-")[1], pauses, pauses)
     return [{"task": name, "recipe": number, "seed": recipe.seed, **row, **settings} for row in rows]
 
 

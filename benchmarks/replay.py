@@ -46,6 +46,8 @@ class Task:
         for row in pyarrow.parquet.read_table(RECORD, filters=wanted).to_pylist():
             by_recipe[row["recipe"]].append(row)
         self._curves = list(by_recipe.values())
+        for first, second, *_ in (curve for curve in self._curves if curve[1:]):
+            first["seconds"] = min(first["seconds"], second["seconds"])  # It may hold the recorder's warm-up.
         self._points = np.array([self._point(curve[0]) for curve in self._curves])
         tests = [max(curve, key=lambda row: row["validation"])["test"] for curve in self._curves]
         self._best, self._scale = max(tests), max(tests) - np.median(tests)
@@ -80,11 +82,15 @@ def ours(task, budgets, seed):
     return [[task.regret(swept(task, budget, seed)[1]) for budget in budgets]]
 
 
-def from_the_other_fault(task, budgets, seed):
-    network, fault = task.name.split("-")
+@cache
+def findings_for(name, seed):
+    network, fault = name.split("-")
     study, _ = swept(Task(f"{network}-{'over' if fault == 'under' else 'under'}"), EARLIER_BUDGET, seed + 10_000)
-    findings = sorted(((trial.params, place) for trial, place in standings(study).items()), key=lambda pair: -pair[1])
-    return [[task.regret(swept(task, budget, seed, findings)[1]) for budget in budgets]]
+    return sorted(((trial.params, place) for trial, place in standings(study).items()), key=lambda pair: -pair[1])
+
+
+def from_the_other_fault(task, budgets, seed):
+    return [[task.regret(swept(task, budget, seed, findings_for(task.name, seed))[1]) for budget in budgets]]
 
 
 def asha(task, seed, grace, factor):

@@ -23,6 +23,8 @@ _NEIGHBOURHOOD = 0.25
 _OPTIMISM = 2.0
 """Candidates are ranked by their predicted score plus this many standard deviations."""
 _EARLIER_FIRST = 3
+"""How many of the earlier sweeps' best recipes are tried as they are."""
+_REACH = 0.8
 _SHORTLIST = 96
 _CANDIDATES = 256
 
@@ -40,6 +42,14 @@ class Knowledge:
     earlier: Sequence[tuple[Params, float]] = ()
     """What other sweeps tried, best first, with its standing there."""
 
+    @property
+    def best_guess(self) -> Params:
+        """What the first proposals set out from: the leader of the first rung, as soon as there is one."""
+        if not self.observed:
+            return self.earlier[0][0] if self.earlier else self.start
+        params, *_ = min(self.observed, key=lambda observation: (observation[1], -observation[2]))
+        return params
+
 
 class RungSampler(BaseSampler):
     """Proposes one batch of trials. Its points have a column for each dimension, and a last one for the progress."""
@@ -49,23 +59,17 @@ class RungSampler(BaseSampler):
         self._axes = {name: Axis(dimension) for name, dimension in dimensions.items()}
         self._is_ordered = np.array([*(axis.is_ordered for axis in self._axes.values()), True])
         self._random = np.random.default_rng(seed)
-        self._start = self._points([knowledge.start])
         self._tried = set(map(_identity, self._points(knowledge.tried)))
         self._in_flight = self._points(knowledge.in_flight)
+        self._start = self._points([knowledge.best_guess])
+        known_good = self._points([params for params, _ in knowledge.earlier[:_EARLIER_FIRST]])
+        self._known_good = self._at_the_end(known_good)
         self._model: GaussianProcess | None = None
-        self._known_good = np.empty((0, len(self._is_ordered)))
-        prior = None
-        if knowledge.earlier:
-            params, scores = zip(*knowledge.earlier)
-            points = self._points(params, beyond=True)
-            self._known_good = self._at_the_end(points[:_EARLIER_FIRST].clip(0, 1))
-            self._start = self._known_good[:1]
-            prior = GaussianProcess(points, np.array(scores), self._is_ordered)
         if len(knowledge.observed) >= OBSERVATIONS_FOR_A_MODEL:
             params, progress, scores = zip(*knowledge.observed)
             points = self._points(params, beyond=True)
             points[:, -1] = progress
-            self._model = GaussianProcess(points, _warped(scores), self._is_ordered, prior)
+            self._model = GaussianProcess(points, _warped(scores), self._is_ordered, self._prior(knowledge))
             self._shortlist = self._explore(points)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
@@ -74,7 +78,7 @@ class RungSampler(BaseSampler):
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Any) -> dict[str, Any]:
         """The most promising point that has not been tried."""
-        candidates = self._by_promise() if self._model else self._around(self._start, 64, _NEIGHBOURHOOD)
+        candidates = self._by_promise() if self._model else self._first_points()
         point = self._first_untried(np.vstack([self._known_good, candidates]))
         self._tried.add(_identity(point))
         self._in_flight = np.vstack([self._in_flight, point])
@@ -83,6 +87,17 @@ class RungSampler(BaseSampler):
     def sample_independent(self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any) -> Any:
         """Optuna asks for this only if `sample_relative` has left a dimension out."""
         return self._axes[param_name].value(self._random.random())
+
+    def _prior(self, knowledge: Knowledge) -> GaussianProcess | None:
+        if not knowledge.earlier:
+            return None
+        params, standings = zip(*knowledge.earlier)
+        return GaussianProcess(self._points(params, beyond=True), np.array(standings), self._is_ordered)
+
+    def _first_points(self) -> Floats:
+        """Most of the way from the start to random points."""
+        points = self._anywhere(64)
+        return self._at_the_end(np.where(self._is_ordered, self._start + _REACH * (points - self._start), points))
 
     def _by_promise(self) -> Floats:
         """The shortlist, best first. Trials in flight count as seen, which moves a batch apart."""
