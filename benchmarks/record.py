@@ -23,7 +23,7 @@ from tuner.config.plugins import Plugins
 from tuner.data.dataset import list_pairs, load_dataset
 
 SIDE = 128
-RECIPES = {"compact": 72, "gains": 72, "paper": 48, "lmspec": 48}
+RECIPES = {"compact": 72, "gains": 72, "paper": 48, "lmspec": 24}
 REPEATED, MORE_SEEDS = 3, 2
 PAUSES = (1, 3)
 

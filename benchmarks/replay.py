@@ -135,10 +135,13 @@ def stock(task, budgets, seed):
 def one_epoch(task, budgets, seed):
     def rows(budget):
         random, axes = np.random.default_rng(seed), {key: Axis(d) for key, d in task.problem.dimensions.items()}
-        count = max(3, int(budget * task.epochs) - 3 * (task.epochs - 1))
-        drawn = [{key: axis.value(random.random()) for key, axis in axes.items()} for _ in range(count - 1)]
-        curves = [task.curve(params) for params in (task.problem.reference, *drawn)]
-        yield from (curve[0] for curve in curves)
+        curves, spent = [task.curve(task.problem.reference)], 0
+        while True:
+            spent += curves[-1][0]["seconds"]
+            yield curves[-1][0]
+            if len(curves) >= 3 and spent >= (budget - 3) * task.seconds:
+                break
+            curves.append(task.curve({key: axis.value(random.random()) for key, axis in axes.items()}))
         distinct = {curve[0]["recipe"]: curve for curve in curves}.values()
         for curve in sorted(distinct, key=lambda curve: -curve[0]["validation"])[:3]:
             yield from curve[1:]

@@ -13,7 +13,7 @@ REFERENCE_SHARE = 1 / 8
 """The most that is held back to finish a reference that does not lead."""
 LEAST_TRAININGS = 1.3
 """With less than this, a study could only finish a recipe by not searching."""
-_LEADER_SHARE = 0.6
+_LEADER_SHARE = 0.45
 """Of such a small budget."""
 _MARGIN = 1.1
 _UNTIMED_MARGIN = 1.2

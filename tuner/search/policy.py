@@ -176,12 +176,21 @@ def _leaders(study: Study, *, at_least: int) -> list[Trial]:
     """Paused trials in the top share of their rung, or among its best `at_least` challengers; latest rung first."""
     found = []
     for rung in reversed(study.problem.rungs[:-1]):
-        ranked = study.ranked(rung)
-        top = ranked[: int(len(ranked) * kept_share(study.problem, rung))]
+        everyone = study.ranked(rung)
+        ranked = _without_twins(everyone, rung)
+        top = ranked[: int(len(everyone) * kept_share(study.problem, rung))]
         if not any(trial.pending and trial.position < rung for trial in study.challengers):
             top += [trial for trial in ranked if not trial.is_reference][:at_least]
         found += [trial for trial in top if trial.paused and not trial.running and trial.position == rung]
     return found
+
+
+def _without_twins(ranked: list[Trial], rung: int) -> list[Trial]:
+    """Equal scores to the last digit mean that the settings made no difference, so one such trial stands for all."""
+    first: dict[float, Trial] = {}
+    for trial in ranked:
+        first.setdefault(trial.at_rung[rung], trial)
+    return list(first.values())
 
 
 def _paused(study: Study) -> list[Trial]:
