@@ -15,6 +15,8 @@ LEAST_TRAININGS = 1.3
 """With less than this, a study could only finish a recipe by not searching."""
 _LEADER_SHARE = 0.45
 """Of such a small budget."""
+_MOST_LEADERS, _TRAININGS_A_LEADER = 3, 2.2
+_PLENTY = 4
 _MARGIN = 1.1
 _UNTIMED_MARGIN = 1.2
 
@@ -37,6 +39,18 @@ class Budget:
         others_need = sum(self._for_last_leaders(other) for other in self._open if other is not study)
         spare = (self._free - others_need) * self._share(study, self._open)
         return self._largest_plan(study, self._held_back(study) + spare)
+
+    def leaders(self, study: Study) -> int:
+        """How many trials are taken to their end when the search stops. Early scores can mislead, so it may be a few."""
+        finalists, searching = self.plan(study).finalists, self._of(study) - self._held_back(study)
+        if self._total == math.inf or not self._wholes[study]:
+            return finalists
+        return max(finalists, min(_MOST_LEADERS, int(searching / self._wholes[study] / _TRAININGS_A_LEADER)))
+
+    def can_promote(self, study: Study, trial: Trial, until: int) -> bool:
+        """A long stretch waits while the search may yet find a better trial for it, unless there is plenty left."""
+        is_long = 2 * until > trial.end
+        return self.costs.to_reach(study, trial, until) * (_PLENTY if is_long else 1) <= self.to_explore
 
     def holds_back_for_reference(self, study: Study) -> bool:
         """Whether the reference trains to its end however it ranks."""
@@ -97,7 +111,7 @@ class Budget:
             return _LEADER_SHARE * self._of(study)
         each = self.costs.from_position(study, study.problem.rungs[0] if study.problem.rungs else 0)
         controls = self.costs.control(study) if self.plan(study).seeds else 0
-        return self.plan(study).finalists * (self._margin(study) * each + controls)
+        return self.leaders(study) * self._margin(study) * each + self.plan(study).finalists * controls
 
     def _largest_plan(self, study: Study, seconds: float) -> Plan:
         """Finalists are given up first, then seeds. Finals that were once held never shrink."""

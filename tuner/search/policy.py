@@ -75,7 +75,7 @@ def _promote(study: Study, budget: Budget) -> Decisions:
     """A paused trial in the top share of its rung goes on to the next."""
     for trial in _leaders(study, at_least=0):
         job = _to_next_rung(study, trial)
-        if budget.costs.to_reach(study, trial, job.until) <= budget.to_explore:
+        if budget.can_promote(study, trial, job.until):
             return [job]
     return []
 
@@ -110,7 +110,7 @@ def _propose(study: Study, budget: Budget, free: float, batch: int) -> Decisions
 
 def _finish_leaders(study: Study, budget: Budget) -> Decisions:
     """No more trials will start, so the best of each rung go on even if the rung is thinly filled."""
-    count = budget.plan(study).finalists
+    count = budget.leaders(study)
     worst_finalist = min((trial.score for trial in finals.finalists(study, count=count)), default=math.inf)
     worthy = _leaders(study, at_least=count)[::-1]
     worthy += [trial for trial in _paused(study) if trial.score > worst_finalist and trial.has_its_own_best]
