@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.4.0"
 
 if TYPE_CHECKING:
-    from tuner.api.models import train
+    from tuner.api.comparing import compare
+    from tuner.api.models import evaluate, train, train_seeds
     from tuner.api.sweeps import Sweep, open_sweep, run_sweep
     from tuner.config.recipe import Recipe
     from tuner.config.recipe_file import load_recipe
@@ -21,11 +22,14 @@ __all__ = [
     "RunError",
     "Stopped",
     "Sweep",
+    "compare",
+    "evaluate",
     "load_model",
     "load_recipe",
     "open_sweep",
     "run_sweep",
     "train",
+    "train_seeds",
 ]
 
 _HOMES = {
@@ -33,6 +37,9 @@ _HOMES = {
     "RunError": "system.errors",
     "Stopped": "system.stopping",
     "train": "api.models",
+    "train_seeds": "api.models",
+    "evaluate": "api.models",
+    "compare": "api.comparing",
     "Recipe": "config.recipe",
     "load_recipe": "config.recipe_file",
     "Model": "inference.model",

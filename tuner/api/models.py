@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tuner.api.notes import OnNote
+from tuner.api.notes import OnNote, log_note
 from tuner.config.plugins import PluginName, Plugins
 from tuner.config.recipe import Recipe, Settings
-from tuner.config.schema import Subset
-from tuner.data.pair import Split
-from tuner.model.folder import SavedModel, harm_notes
-from tuner.system.errors import counted, listing
+from tuner.config.schema import SUBSETS, Subset
+from tuner.data.pair import SPLITS, Split
+from tuner.model.folder import SavedModel, harm_notes, read_card, warnings_of
+from tuner.system.errors import InputError, counted, listing, unknown
 from tuner.training.epoch import Epoch
 
 FrameCounter = Callable[[int | None], AbstractContextManager[Callable[[], None]]]
@@ -33,16 +34,44 @@ def train(
     from tuner.api.requests import TrainRequest
 
     request = TrainRequest(recipe, Path(data), subset, Path(out), settings or {}, longer, None, Plugins.given(plugins))
-    return request.run(on_epoch=on_epoch)
+    return request.run(on_epoch=on_epoch)[0]
+
+
+def train_seeds(
+    recipe: Recipe | str | Path,
+    data: str | Path,
+    subset: Subset,
+    out: str | Path,
+    seeds: int,
+    *,
+    settings: Settings | None = None,
+    longer: float = 1,
+    plugins: Iterable[PluginName] = (),
+    on_epoch: Callable[[Epoch], None] = lambda _: None,
+) -> list[SavedModel]:
+    """The same on the recipe's seed and those after it, each in a folder of its own below `out`."""
+    from tuner.api.requests import TrainRequest
+
+    request = TrainRequest(recipe, Path(data), subset, Path(out), settings or {}, longer, None, Plugins.given(plugins))
+    return replace(request, seeds=seeds).run(on_epoch=on_epoch)
 
 
 def evaluate(
-    model: Path, data: Path, split: Split, subset: Subset | None, plugins: Plugins, on_note: OnNote
+    model: str | Path,
+    data: str | Path,
+    *,
+    split: Split = "test",
+    subset: Subset | None = None,
+    plugins: Iterable[PluginName] = (),
+    on_note: OnNote = log_note,
 ) -> dict[str, Any]:
-    """A model's mean scores for each fault, beside the uncorrected input's."""
+    """A model's mean scores for each fault, beside the uncorrected input's, as `evaluate --json` prints them."""
+    for what, name, valid in (("split", split, SPLITS), ("subset", subset, SUBSETS)):
+        if name is not None and name not in valid:
+            raise InputError(unknown(what, name, valid))
     from tuner.inference.evaluation import evaluate_model
 
-    scores = evaluate_model(model, data, split, subset, plugins, on_note)
+    scores = evaluate_model(Path(model), Path(data), split, subset, Plugins.given(plugins), on_note)
     for note in harm_notes(scores):
         on_note(note)
     return scores
@@ -56,6 +85,8 @@ def enhance(
     from tuner.inference.model import load_model
 
     plan, loaded = plan_enhancement(source, target, overwrite=overwrite), load_model(model, plugins=plugins)
+    for note in warnings_of(read_card(model)):
+        on_note(note)
     if plan.skipped:
         on_note(f"Passing over {counted(len(plan.skipped), 'file')} of other kinds: {listing(plan.skipped)}")
     with counter(plan.frames) as count:
@@ -65,7 +96,8 @@ def enhance(
 def export_onnx(model: Path, output: Path, plugins: Plugins) -> None:
     """Write a model as an ONNX graph."""
     from tuner.inference.onnx_export import to_onnx
-    from tuner.sweep.outputs import require_replaceable, write_output
+    from tuner.sweep.outputs import require_no_other_format, require_replaceable, write_output
 
+    require_no_other_format(output, "onnx")
     require_replaceable(output)
     write_output(output, to_onnx(model, plugins))

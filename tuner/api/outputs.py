@@ -1,9 +1,14 @@
 """Rows and texts as files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tuner.sweep.outputs import write_output
+from tuner.report.formats import Table, serialised
+from tuner.report.words import WORDS
+from tuner.sweep.outputs import format_of, require_no_other_format, write_output
+
+__all__ = ["Table", "arranged", "kind_for", "require_no_other_format", "save", "serialised", "words_in"]
 
 Rows = list[dict[str, Any]]
 
@@ -20,8 +25,12 @@ def arranged(rows: Rows, order: str | None, limit: int | None) -> Rows:
     return (sorted_rows(rows, order) if order else rows)[:limit]
 
 
-def serialised(rows: Rows, kind: str) -> bytes:
-    """Rows as `json`, `csv` or `parquet`."""
-    from tuner.report import tables
+def kind_for(output: Path | None, kinds: Sequence[str]) -> str:
+    """The format that a file's name asks for. The first is for a terminal and for a `.txt`."""
+    return kinds[0] if output is None or output.suffix.lower() in (".txt", ".log") else format_of(output, kinds)
 
-    return tables.serialised(rows, kind)
+
+def words_in(rows: Rows) -> list[str]:
+    """What the words in a table of trials mean."""
+    used = {word for row in rows for key, value in row.items() if value is not None for word in (key, value)}
+    return [f"{word}: {meaning}" for word, meaning in WORDS.items() if word in used]

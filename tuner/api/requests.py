@@ -17,11 +17,12 @@ from tuner.config.space import Space
 from tuner.config.space_file import load_space
 from tuner.data.dataset import Dataset, list_pairs, load_dataset
 from tuner.data.seen import for_fine_tuning
-from tuner.model.folder import CARD, HISTORY, SavedModel
+from tuner.model.folder import SavedModel, seed_folder, training_folders
 from tuner.model.start import seen_by_start
 from tuner.search.events import Limits
 from tuner.sweep import creation
 from tuner.sweep.folder import SweepFolder
+from tuner.system.errors import InputError
 from tuner.system.files import SLURM_FOLDER, require_unused
 from tuner.system.shell import shown
 from tuner.system.stopping import Stop, Stopped
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from tuner.sweep.dry_run import Forecast
     from tuner.sweep.lifecycle import Run
     from tuner.sweep.status import Status
+
+MAX_SEEDS = 100
 
 OnStatus = Callable[["Status"], None]
 
@@ -146,6 +149,8 @@ class TrainRequest:
     longer: float = 1
     time_limit: float | None = None
     plugins: Plugins = NO_PLUGINS
+    seeds: int | None = None
+    """With a number, each seed has a folder of its own below `out`."""
 
     def loaded_recipe(self) -> Recipe:
         """The recipe as it will be trained."""
@@ -155,26 +160,46 @@ class TrainRequest:
 
     def check(self) -> Path:
         """Refuse what is wrong without reading an image, and return the model's folder."""
-        tried_recipe(self.loaded_recipe(), self.plugins)
+        self._by_folder(tried_recipe(self.loaded_recipe(), self.plugins))
         list_pairs(self.data)
-        if not any((self.out / begun).exists() for begun in (CARD, HISTORY)):
-            require_unused(self.out, ignoring=[SLURM_FOLDER])
         return self.out
 
-    def run(self, on_note: OnNote = log_note, on_epoch: Callable[[Epoch], None] = lambda _: None) -> SavedModel:
-        """Train to the end, and return the model."""
+    def run(self, on_note: OnNote = log_note, on_epoch: Callable[[Epoch], None] = lambda _: None) -> list[SavedModel]:
+        """Train to the end, and return the model of each seed."""
         stop, recipe = Stop(self.time_limit), tried_recipe(self.loaded_recipe(), self.plugins)
+        recipes = self._by_folder(recipe)
         dataset = for_fine_tuning(load_dataset(self.data), seen_by_start(recipe.model))
         for note in dataset.notes:
             on_note(note)
-        from tuner.training.standalone import Training, train_model
+        from tuner.training.standalone import Training, require_same_training, train_model
 
+        trainings = [Training(each, dataset, self.subset, out, self.plugins) for out, each in recipes.items()]
+        for training in trainings:
+            require_same_training(training)
         try:
-            train_model(Training(recipe, dataset, self.subset, self.out, self.plugins), stop, on_epoch, on_note)
+            for number, training in enumerate(trainings, 1):
+                if self.seeds:
+                    on_note(f"Seed {training.recipe.seed} ({number} of {self.seeds})")
+                train_model(training, stop, on_epoch, on_note)
         except Stopped as stopped:
             stopped.add_note("Every finished epoch is saved. Run the same command to go on.")
             raise
-        return SavedModel.read(self.out.absolute())
+        return [SavedModel.read(out.absolute()) for out in recipes]
+
+    def _by_folder(self, recipe: Recipe) -> dict[Path, Recipe]:
+        """A folder that holds anything else is refused."""
+        begun = training_folders(self.out)
+        if self.seeds is None:
+            if begun != [self.out]:
+                require_unused(self.out, ignoring=[SLURM_FOLDER])
+            return {self.out: recipe}
+        if not 1 <= self.seeds <= MAX_SEEDS:
+            raise InputError(f"--seeds should be from 1 to {MAX_SEEDS}, but it is {self.seeds}.")
+        seeds = [(recipe.seed + offset) % 2**32 for offset in range(self.seeds)]
+        recipes = {seed_folder(self.out, seed): recipe.changed({"seed": seed}) for seed in seeds}
+        if not recipes.keys() & begun:
+            require_unused(self.out, ignoring=[SLURM_FOLDER, *(out.name for out in recipes)])
+        return recipes
 
 
 Request = SweepRequest | ResumeRequest | TrainRequest

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tuner.api.notes import OnNote
+from tuner.api.notes import OnNote, log_note
 from tuner.config.plugins import PluginName, Plugins
 from tuner.config.recipe import Settings
 from tuner.config.run_options import RunOptions
@@ -81,13 +82,22 @@ class Sweep:
         return summarise(self._folder)
 
     def report(
-        self, output: str | Path | None = None, *, images: bool | None = None, plugins: Iterable[PluginName] = ()
+        self,
+        output: str | Path | None = None,
+        *,
+        images: bool | None = None,
+        data: str | Path | None = None,
+        plugins: Iterable[PluginName] = (),
+        on_note: OnNote = log_note,
     ) -> Path:
         """Write the HTML report, and return its path. `images` embeds test frames, or with False leaves them out."""
+        from tuner.report.page import report_page
         from tuner.report.writing import write_report
 
-        path = Path(output or self._folder.report)
-        write_report(self._folder, path, Plugins.given(plugins), images=images)
+        page, path = partial(report_page, self._folder), Path(output or self._folder.report)
+        write_report(
+            page, path, Plugins.given(plugins), images=images, data=Path(data) if data else None, on_note=on_note
+        )
         return path
 
     def serve_dashboard(self, port: int, on_ready: Callable[[str], None]) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from tuner import __version__
-from tuner.cli import data, inspecting, launch, models, running
+from tuner.cli import comparing, data, inspecting, launch, models, running
 from tuner.cli.exits import Tuner
 
 
@@ -30,6 +30,7 @@ for command in (
     inspecting.export,
     models.train,
     models.evaluate,
+    comparing.compare,
     models.enhance,
     models.onnx,
 ):

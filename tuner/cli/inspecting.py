@@ -15,8 +15,9 @@ from tuner.system.shell import command, shown
 
 if TYPE_CHECKING:
     from tuner.api.sweeps import Sweep
+    from tuner.api.trainings import Trainings, TrainingStatus
 
-_FILE_FORMATS = ("json", "csv", "parquet")
+_FILE_FORMATS = ("table", "json", "csv", "parquet", "md", "tex")
 
 
 def _opened(folder: Path) -> "Sweep":
@@ -25,25 +26,48 @@ def _opened(folder: Path) -> "Sweep":
     return open_sweep(folder)
 
 
+def _results(folder: Path) -> "Sweep | Trainings":
+    from tuner.api.trainings import open_results
+
+    return open_results(folder)
+
+
 @click.command()
 @options.folder
 @options.as_json
 @click.option("--watch", is_flag=True, help="Keep showing it until the sweep stops.")
 def status(folder: Path, as_json: bool, watch: bool) -> None:
-    """Show where a sweep stands."""
-    if watch:
-        from tuner.api.sweeps import wait_for_start
+    """Show where a sweep or a training stands."""
+    from tuner.api.sweeps import Sweep, wait_for_start
 
+    if watch:
         wait_for_start(folder, note)
+    if not isinstance(results := _results(folder), Sweep):
+        _training_status(results, as_json, watch)
+        return
+    if watch:
         with showing_status() as show:
-            for now in _opened(folder).watch():
+            for now in results.watch():
                 show(now)
-    now = _opened(folder).status()
+    now = results.status()
     if as_json:
         print_json(asdict(now))
         return
     following = "resume" if now.needs_resume else {"finished": "best", "failed": "trials"}.get(now.state)
     click.echo(status_text(now) + (f"\n\nNext: {command(following, folder)}" if following else ""))
+
+
+def _training_status(trainings: "Trainings", as_json: bool, watch: bool) -> None:
+    def text(now: "TrainingStatus") -> str:
+        advice = " Run the same `tuner train` again to go on." if now.state == "interrupted" else ""
+        return f"{now.state.capitalize()}.{advice}\n\n{_rows_text(now.trainings)}"
+
+    if watch:
+        trainings.wait(lambda now: note(text(now) + "\n"))
+    if as_json:
+        print_json(asdict(trainings.status()))
+    else:
+        click.echo(text(trainings.status()))
 
 
 @click.command()
@@ -54,7 +78,7 @@ def status(folder: Path, as_json: bool, watch: bool) -> None:
 @click.option("--finals", is_flag=True, help="Include the finals' reruns on fresh seeds.")
 @click.option("--sort", "order", metavar="COLUMN", help="validation_ssim puts the best first. -COLUMN reverses.")
 @click.option("--limit", type=click.IntRange(1), help="At most this many rows.")
-@click.option("--format", "kind", type=click.Choice(["table", *_FILE_FORMATS]), help="[default: by -o, or table]")
+@click.option("--format", "kind", type=click.Choice(_FILE_FORMATS), help="[default: by -o, or table]")
 @options.output
 def trials(
     folder: Path,
@@ -67,26 +91,24 @@ def trials(
     kind: str | None,
     output: Path | None,
 ) -> None:
-    """List a sweep's trials, or their epochs."""
-    from tuner.api.outputs import arranged, serialised
+    """List the trials of a sweep or the seeds of a training, or their epochs."""
+    from tuner.api.outputs import arranged, kind_for, serialised, words_in
 
-    kind = kind or (output.suffix.lower().lstrip(".") if output else "table")
-    if kind == "parquet" and not output:
+    if (kind := kind or kind_for(output, _FILE_FORMATS)) == "parquet" and not output:
         raise InputError("Parquet is not text. Give a file with -o.")
-    sweep, by_epoch = _opened(folder), epochs or trial is not None
-    rows = sweep.epochs(subset, finals=finals, trial=trial) if by_epoch else sweep.trials(subset, finals=finals)
+    results, by_epoch = _results(folder), epochs or trial is not None
+    rows = results.epochs(subset, finals=finals, trial=trial) if by_epoch else results.trials(subset, finals=finals)
     rows = arranged(rows, order, limit)
-    write_output(serialised(rows, kind) if kind in _FILE_FORMATS else _rows_text(rows) + "\n", output)
+    write_output(_rows_text(rows) + "\n" if kind == "table" else serialised(rows, kind), output)
+    if kind == "table" and not output and (words := words_in(rows)):
+        note("\n".join(["", *words]))
 
 
 def _rows_text(rows: list[dict[str, Any]]) -> str:
-    def cell(row: dict[str, Any], column: str) -> object:
-        value = row.get(column)
-        return f"{value:.5f}" if value and column.startswith("validation_") else value
+    from tuner.api.outputs import Table
 
-    every_column = dict.fromkeys(column for row in rows for column in row)
-    columns = [column for column in every_column if any(row.get(column) is not None for row in rows)]
-    return table(columns, ([cell(row, column) for column in columns] for row in rows)) if rows else "No trials yet."
+    shown = Table.of(rows)
+    return table(shown.header, shown.rows) if rows else "No trials yet."
 
 
 @click.command()
@@ -111,6 +133,10 @@ def best(folder: Path, as_json: bool) -> None:
 @options.output
 def export(folder: Path, subset: str, trial: int | None, output: Path | None) -> None:
     """Write the recipe that trained a champion, or any trial's, seed included."""
+    from tuner.api.outputs import require_no_other_format
+
+    if output:
+        require_no_other_format(output, "yaml")
     sweep = _opened(folder)
     write_output(sweep.export(subset, trial), output)
     if output:
@@ -125,10 +151,11 @@ def export(folder: Path, subset: str, trial: int | None, output: Path | None) ->
     default=None,
     help="Embed test frames, or leave out even their names. [default: link to files that only you can read]",
 )
+@click.option("--data", type=options.PATH, help="Where the test frames are, if they have moved or DIR is a training.")
 @options.plugins
-def report(folder: Path, output: Path | None, images: bool | None, plugins: tuple[str, ...]) -> None:
-    """Write an HTML page on what the sweep found."""
-    note(f"Wrote {shown(_opened(folder).report(output, images=images, plugins=plugins))}")
+def report(folder: Path, output: Path | None, images: bool | None, data: Path | None, plugins: tuple[str, ...]) -> None:
+    """Write an HTML page on what a sweep or a training found."""
+    note(f"Wrote {shown(_results(folder).report(output, images=images, data=data, plugins=plugins, on_note=note))}")
 
 
 @click.command()

@@ -14,6 +14,7 @@ from tuner.system.shell import command
 
 if TYPE_CHECKING:
     from tuner.api.requests import TrainRequest
+    from tuner.model.folder import SavedModel
     from tuner.training.epoch import Epoch
 
 _model = click.argument("model", type=options.PATH)
@@ -28,6 +29,7 @@ _model = click.argument("model", type=options.PATH)
 @click.option(
     "--longer", type=float, default=1, metavar="X", help="Train X times as long, with the schedule stretched."
 )
+@click.option("--seeds", type=int, metavar="N", help="Train N times, on the recipe's seed and those after it.")
 @options.time_limit
 @options.plugins
 @options.as_json
@@ -44,16 +46,30 @@ def train(as_json: bool, **parameters: Any) -> None:
         figures = f"loss {epoch.loss:.4f}  validation {scores}  {epoch.seconds:.1f}s"
         note(f"epoch {epoch.epoch}/{epochs}  {figures}" + ("  (plateau)" if epoch.position > epoch.epoch else ""))
 
-    saved = request.run(note, show)
-    card = saved.card
-    for text in card.notes:
+    models = request.run(note, show)
+    for text in dict.fromkeys(text for saved in models for text in saved.card.notes):
         note(text)
     if as_json:
-        validation = {"validation_ssim": card.validation_ssim, "validation_psnr": card.validation_psnr}
-        print_json({**validation, "model": str(saved.model), "scores": saved.scores})
+        results = [_result(saved) for saved in models]
+        print_json({"model": str(request.out.absolute()), "seeds": results} if request.seeds else results[0])
         return
-    click.echo(f"Best validation {card.validation_text()}, at epoch {card.best_epoch}. On the test split:\n")
-    click.echo(f"{scores_table(saved.scores or {})}\n\nNext: {command('enhance', saved.model, 'FRAMES', 'CORRECTED')}")
+    for saved in models:
+        seed = f"Seed {saved.recipe.seed}: best" if request.seeds else "Best"
+        click.echo(
+            f"{seed} validation {saved.card.validation_text()}, at epoch {saved.card.best_epoch}. On the test split:"
+        )
+        click.echo(f"\n{scores_table(saved.scores or {})}\n")
+    use = (
+        ("compare", request.out, "--data", request.data)
+        if request.seeds
+        else ("enhance", request.out, "FRAMES", "CORRECTED")
+    )
+    click.echo(f"Next: {command(*use)}")
+
+
+def _result(saved: "SavedModel") -> dict[str, Any]:
+    validation = {"validation_ssim": saved.card.validation_ssim, "validation_psnr": saved.card.validation_psnr}
+    return {**validation, "model": str(saved.model), "scores": saved.scores}
 
 
 def train_request(plugins: tuple[str, ...], **parameters: Any) -> "TrainRequest":
@@ -74,7 +90,7 @@ def evaluate(model: Path, data: Path, split: Any, subset: Any, plugins: tuple[st
     """Score a MODEL folder, beside the uncorrected input."""
     from tuner.api import models
 
-    scores = models.evaluate(model, data, split, subset, Plugins.given(plugins), note)
+    scores = models.evaluate(model, data, split=split, subset=subset, plugins=plugins, on_note=note)
     if as_json:
         print_json(scores)
     else:

@@ -13,6 +13,7 @@ from tuner.config.run_options import OPTIONS
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
+FILE = click.Path(path_type=Path, dir_okay=False)
 SUBSET = click.Choice(["over", "under", "combined"], case_sensitive=False)
 
 
@@ -60,7 +61,7 @@ def _parse_settings(ctx: click.Context, param: click.Parameter, assignments: tup
 folder = click.argument("folder", metavar="DIR", type=PATH)
 data = click.option("--data", required=True, type=PATH, help="A folder of pairs, or a CSV manifest.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
-output = click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write to this file.")
+output = click.option("-o", "--output", type=FILE, help="Write to this file.")
 time_limit = click.option("--time-limit", type=Duration(), help="Wall clock for this one call, such as 4h.")
 plugins = click.option(
     "--plugin",

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from tuner.config.measures import MEASURES, score_text
+from tuner.system.shell import cell_text
 
 
 def note(text: str) -> None:
@@ -38,16 +39,9 @@ def write_output(content: bytes | str, output: Path | None) -> None:
     note(f"Wrote {output}")
 
 
-def cell(value: object) -> str:
-    """A value as it stands in a table."""
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return "-" if value is None else " ".join(str(value).split())
-
-
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Plain aligned columns, never cut or wrapped, so that they survive `grep` and batch logs."""
-    lines = [list(header), *([cell(value) for value in row] for row in rows)]
+    lines = [list(header), *([cell_text(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines)]
     return "\n".join("  ".join(text.ljust(width) for text, width in zip(line, widths)).rstrip() for line in lines)
 

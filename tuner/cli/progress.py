@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LOG_SECONDS = 20
 _MOST_WORKERS = 16
+_STAGES = {"search": "searching", "finals": "confirming on fresh seeds", "finished": "finished"}
 
 
 def _score(study: StudyStatus, value: float | None) -> str:
@@ -44,17 +45,20 @@ def _cost(status: Status) -> str:
 def status_text(status: Status) -> str:
     """The full form, with tables of the studies and the workers."""
     measures = " or ".join(dict.fromkeys(MEASURES[study.objective].label for study in status.studies.values()))
-    header = ["study", "stage", "trials", "complete", "failed", "epochs", f"leader's {measures}", "reference's"]
+    is_delivered = any(study.champion_score is not None for study in status.studies.values())
+    header = ["study", "stage", "trials", "complete", "failed", "epochs", "search's best", "reference"]
+    header += ["delivered model", "mean of seeds"] * is_delivered
     rows = [
         [
             name,
-            s.stage,
+            _STAGES[s.stage],
             _started(status, s),
             s.trials["complete"],
             s.trials["failed"],
             s.epochs,
             _leader(s),
             _score(s, s.reference_score),
+            *[_score(s, s.champion_score), _score(s, s.champion_mean_score)] * is_delivered,
         ]
         for name, s in status.studies.items()
     ]
@@ -63,6 +67,7 @@ def status_text(status: Status) -> str:
         *filter(None, [status.reason]),
         *status.notes,
         table(header, rows),
+        f"Scores are validation {measures}. The reference is the recipe that the search started from.",
     ]
     if status.workers:
         shown = [[w["worker"], w["node"] or None, w["gpu"], w["doing"]] for w in status.workers[:_MOST_WORKERS]]
@@ -74,7 +79,8 @@ def status_text(status: Status) -> str:
 def status_line(status: Status) -> str:
     """The form for a log."""
     studies = [
-        f"{name} {s.stage} {_started(status, s)}: leader {_leader(s)}, reference {_score(s, s.reference_score)}"
+        f"{name}, {_STAGES[s.stage]}, {_started(status, s)} trials: "
+        f"leader {_leader(s)}, reference {_score(s, s.reference_score)}"
         for name, s in status.studies.items()
     ]
     busy = sum(worker["doing"] not in ("idle", "starting") for worker in status.workers)

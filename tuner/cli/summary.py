@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tuner.cli.printing import table
 from tuner.config.duration import format_duration
-from tuner.config.measures import MEASURES, score_text
+from tuner.config.measures import HEADLINES, MEASURES, score_text
 from tuner.system.errors import counted
 from tuner.system.shell import shown
 
@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from tuner.model.folder import SavedModel
     from tuner.report.summary import Summary
     from tuner.sweep.dry_run import Forecast, StudyForecast
-
-_HEADLINES = [name for name, measure in MEASURES.items() if measure.is_headline]
 
 
 def champions_text(champions: Mapping[str, "SavedModel"]) -> str:
@@ -25,14 +23,15 @@ def champions_text(champions: Mapping[str, "SavedModel"]) -> str:
         trial = f"{card.trial} (provisional)" if card.provisional else card.trial
         start = [subset, trial, card.validation_text()]
         for fault, scores in (champion.scores or {}).items():
-            changes = [f"{score_text(scores['input'], name)} → {score_text(scores, name)}" for name in _HEADLINES]
+            changes = [f"{score_text(scores['input'], name)} → {score_text(scores, name)}" for name in HEADLINES]
             rows.append([*start, fault, *changes, shown(champion.model)])
         if not champion.scores:
-            rows.append([*start, "not scored yet", *(None for _ in _HEADLINES), shown(champion.model)])
-        verdict = [card.verdict["text"], card.verdict["discriminator"]] if card.verdict else []
+            rows.append([*start, "not scored yet", *(None for _ in HEADLINES), shown(champion.model)])
+        verdict = [card.verdict.get(key) for key in ("text", "over_seeds", "discriminator")] if card.verdict else []
         remarks += [f"{subset}: {remark}" for remark in (*verdict, *card.notes) if remark]
-    header = ["champion", "trial", "validation", "test set", *(MEASURES[n].label for n in _HEADLINES), "model"]
-    return "\n\n".join(filter(None, [table(header, rows), "\n".join(remarks)]))
+    header = ["champion", "trial", "validation", "test set", *(MEASURES[n].label for n in HEADLINES), "model"]
+    title = "The delivered models' own scores. An arrow leads from the uncorrected input's."
+    return "\n\n".join(filter(None, [f"{title}\n{table(header, rows)}", "\n".join(remarks)]))
 
 
 def closing_text(summary: "Summary") -> str:
@@ -51,7 +50,7 @@ def forecast_text(forecast: "Forecast") -> str:
     parts = []
     if forecast.search:
         parts.append(table(["setting", "values"], [[key, str(values)] for key, values in forecast.search.items()]))
-    header = ["study", "rungs", "trainings", "epochs", "worker time", "of which finals"]
+    header = ["study", "compared at epochs", "trainings", "epochs", "worker time", "of which finals"]
     parts.append(table(header, [[name, *_forecast_cells(study)] for name, study in forecast.studies.items()]))
     total = format_duration(sum(study.seconds for study in forecast.studies.values()))
     cost = (

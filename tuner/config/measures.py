@@ -28,6 +28,7 @@ MEASURES = {
     "hue_error": Measure("hue error", 2, "°", is_headline=False),
 }
 SIMILARITIES = tuple(name for name, measure in MEASURES.items() if measure.is_similarity)
+HEADLINES = tuple(name for name, measure in MEASURES.items() if measure.is_headline)
 
 
 def score_text(scores: Mapping[str, float], name: str) -> str:

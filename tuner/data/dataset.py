@@ -78,6 +78,10 @@ class Dataset:
         row_of = self.store.row_of
         return np.array([(row_of[p.input_digest], row_of[p.target_digest]) for p in self.select(subset, split)])
 
+    def image(self, digest: str) -> Pixels:
+        """The pixels of one file."""
+        return self.store.image(self.store.row_of[digest])
+
     def images(self, subset: str, split: Split) -> Iterator[tuple[Pixels, Pixels]]:
         """The input and the target of each such pair."""
         return ((self.store.image(source), self.store.image(target)) for source, target in self.rows(subset, split))

@@ -2,12 +2,14 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from tuner.system.errors import InputError
 from tuner.system.files import atomic_path
@@ -23,13 +25,27 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 def read_image(path: Path) -> Pixels:
     """The file's pixels. One that cannot be read is refused with the cause."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return _rgb(image)
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """The height and width that `read_image` would give, from the header alone."""
+    with _opened(path) as image:
+        # Pillow's own getexif decodes a whole PNG, and its TIFF reader has turned the size already.
+        is_turned = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) > 4
+        return image.size if is_turned else image.size[::-1]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         # Given a path, Pillow maps an uncompressed TIFF, and then scrambles it if it is also rotated.
         with path.open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            return _rgb(image)
+            yield image
     except Image.DecompressionBombError:
         raise InputError(f"{path}: larger than the limit of 100 megapixels") from None
     except UnidentifiedImageError:

@@ -11,6 +11,8 @@ VIDEO_SUFFIXES = frozenset(
 )
 MANIFEST_HEADER = re.compile(r"(?im)^(?=.*\binput\b)(?=.*\btarget\b).*?([,;\t|]).*$")
 """The first group is the delimiter."""
+FIGURE_MARK = "endo-tuner compare"
+"""Stands in the header of a figure, which unlike a frame may be written again."""
 
 
 def is_data_file(path: Path) -> bool:
@@ -18,7 +20,8 @@ def is_data_file(path: Path) -> bool:
     if not path.is_file():
         return False
     if path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
-        return True
+        with path.open("rb") as image:
+            return FIGURE_MARK.encode() not in image.read(1024)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = MANIFEST_HEADER.search(file.read(4096))
     return header is not None and {"input", "target"} <= {

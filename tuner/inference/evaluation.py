@@ -10,6 +10,7 @@ import torch
 
 from tuner.config.measures import MEASURES, SIMILARITIES
 from tuner.config.plugins import Plugins
+from tuner.config.recipe import Recipe
 from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset, read_dataset, with_three_splits
 from tuner.data.images import Pixels
@@ -58,21 +59,28 @@ def evaluate_model(
     folder: Path, data: Path, split: Split, subset: Subset | None, plugins: Plugins, on_note: Callable[[str], None]
 ) -> dict[str, Any]:
     """Mean scores for each fault of `subset`, which is by default the one that the model was trained on."""
-    card, model, dataset = read_card(folder), load_model(folder, plugins=plugins), read_dataset(data)
+    model, subset = load_model(folder, plugins=plugins), subset or read_card(folder).subset
+    return mean_scores(score_model(model, data_for(folder, model.recipe, data, split, subset, on_note), subset, split))
+
+
+def data_for(
+    folder: Path, recipe: Recipe, data: Path, split: Split, subset: Subset, on_note: Callable[[str], None]
+) -> Dataset:
+    """The data on which the model in `folder` is scored: with the splits that it had, if the data is its own."""
+    card, dataset = read_card(folder), read_dataset(data)
     own, seen = None, read_seen(folder, card)
     with suppress(InputError):
         whole = with_three_splits(dataset)
         # A fine-tuned model's own test split lacks the frames that its start had seen.
         for candidate in (whole, without_seen_tests(whole, seen, "the model")):
             if candidate.fingerprint == card.data_fingerprint:
-                own = candidate.with_extra_validation(model.recipe.data.extra_validation)
+                own = candidate.with_extra_validation(recipe.data.extra_validation)
     dataset = own or _foreign(dataset, seen, split)
     for note in dataset.notes:
         on_note(note)
-    subset = subset or card.subset
     if not dataset.select(subset, split):
         raise InputError(f"{data} has no {split} pairs for the {subset} subset that this model has not seen.")
-    return mean_scores(score_model(model, dataset, subset, split))
+    return dataset
 
 
 def _foreign(dataset: Dataset, seen: list[str], split: Split) -> Dataset:

@@ -102,6 +102,23 @@ class SavedModel:
         }
 
 
+def seed_folder(folder: Path, seed: int) -> Path:
+    """Where `train --seeds` puts one seed's model."""
+    return folder / f"seed-{seed}"
+
+
+def training_folders(folder: Path) -> list[Path]:
+    """The folder itself if it holds a model or a training, or else those of its seeds that do."""
+
+    def has_begun(path: Path) -> bool:
+        return any((path / name).exists() for name in (CARD, HISTORY, WEIGHTS))
+
+    if has_begun(folder):
+        return [folder]
+    seeds = (path for path in folder.glob("seed-*") if path.name.removeprefix("seed-").isdigit() and has_begun(path))
+    return sorted(seeds, key=lambda path: int(path.name.removeprefix("seed-")))
+
+
 def _damaged(path: Path, how: str = "missing or damaged") -> InputError:
     folder = path.absolute().parent
     remedy = "Restore it from a copy, or run the same `tuner train` again."
@@ -116,6 +133,7 @@ def read_card(folder: Path) -> Card:
         if (folder / WEIGHTS).exists() or folder.parent.name == "champions":
             raise _damaged(folder / CARD)
         inside = sorted(path.parent for path in folder.glob(f"champions/*/{CARD}"))
+        inside += [path for path in training_folders(folder) if path != folder]
         advice = f" Its models are {listing(inside)}." if inside else ""
         raise InputError(f"{folder} is not a model folder: it has no {CARD}.{advice}")
     try:
@@ -215,6 +233,12 @@ def model_notes(recipe: Recipe, best_epoch: int, scores: ImageScores | None) -> 
     return [*filter(None, [unused_settings(recipe, best_epoch)]), *harm_notes(mean_scores(scores or {}))]
 
 
+def warnings_of(card: Card) -> list[str]:
+    """What whoever corrects frames with a model must hear again."""
+    provisional = ["This model is provisional: its study had not finished."] if card.provisional else []
+    return [*provisional, *(note for note in card.notes if not note.startswith("The best epoch"))]
+
+
 def _worse_than_the_input(scores: Mapping[str, Any]) -> list[str]:
     return [MEASURES[name].label for name in SIMILARITIES if name in scores and scores[name] < scores["input"][name]]
 
@@ -227,5 +251,8 @@ def harm_notes(means: Mapping[str, Any]) -> list[str]:
         if (worse := _worse_than_the_input(ours))
     ]
     if (change := max((ours["well_exposed"]["delta_e"] for ours in means.values()), default=0)) > _VISIBLE_CHANGE:
-        notes.append(f"It changes well-exposed frames too, by {change:.1f} CIEDE2000, so keep it to faulty ones.")
+        notes.append(
+            f"This model changes well-exposed frames too, by {change:.1f} CIEDE2000 (a difference in colour, of which "
+            "about 2 is just visible), so keep it to faulty ones."
+        )
     return notes

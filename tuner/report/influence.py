@@ -1,20 +1,16 @@
-"""Which settings mattered."""
+"""Which settings mattered, each with a chart of its trials."""
 
-import math
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from tuner.config.measures import MEASURES
 from tuner.config.space import Dimension
 from tuner.report.charts import Axis, Chart
-from tuner.search.dimensions import contains
+from tuner.report.curves import score_axis, trial_key
+from tuner.search.effects import Effect, effects
+from tuner.search.standing import late_gains
 from tuner.search.state import Study, Trial
 
-ENOUGH_TRIALS = 12
-_MOST_DOTS = 300
+_MOST_DOTS = 200
 
 
 @dataclass(frozen=True)
@@ -22,73 +18,73 @@ class Influence:
     """How much one setting mattered."""
 
     setting: str
-    importance: float | None
-    """Its share among the settings that start at the same time. None if too few trials tried it."""
-    trials: int
+    effect: Effect | None
+    """None if too few trials tried it."""
     chart: Chart | None
 
 
-def influences(study: Study, search: dict[str, Dimension], best: Trial | None) -> list[Influence]:
-    """Early settings are judged at the first rung, which every trial reaches. Late ones by what phase 2 added."""
-    problem, found = study.problem, []
-    if not problem.rungs or not study.trials:
+@dataclass(frozen=True)
+class Group:
+    """The settings that begin to act at the same time, strongest first."""
+
+    title: str
+    trials: int
+    influences: list[Influence]
+
+    @property
+    def clear(self) -> list[str]:
+        """The settings whose effect is more than chance."""
+        return [each.setting for each in self.influences if each.effect and each.effect.is_clear]
+
+
+def influences(study: Study, search: dict[str, Dimension], best: Trial | None) -> list[Group]:
+    """Early settings are drawn at the first rung, which every trial reaches, and late ones by what phase 2 added."""
+    problem, found, groups = study.problem, effects(study), []
+    if not problem.dimensions or not study.trials:
         return []
     first, parting = problem.rungs[0], study.reference.timeline.stages[1].start
     early = {t: t.at_rung[first] for t in study.having("reference", "proposal", "by hand") if first in t.at_rung}
-    late = {
-        t: max(e.score for e in t.history if e.epoch > parting) - max(e.score for e in t.history if e.epoch <= parting)
-        for t in study.having("reference", "proposal", "by hand", "fork")
-        if t.complete and t.position > parting
-    }
+    late = {trial: gains[min(gains)] for trial, gains in late_gains(study, parting).items() if gains}
     measure = MEASURES[problem.objective].label
-    kinds = (False, early, f"{measure} by epoch {first}"), (True, late, f"{measure} gained in phase 2")
-    for is_late, values, label in kinds:
-        keys = [key for key in search if (key in problem.late) == is_late]
-        shares = _importances(study, keys, values)
-        group = [Influence(k, shares.get(k), len(values), _scatter(k, search[k], values, label, best)) for k in keys]
-        found += sorted(group, key=lambda influence: -(influence.importance or 0))
-    return found
-
-
-def _importances(study: Study, keys: list[str], values: dict[Trial, float]) -> dict[str, float]:
-    dimensions = {key: study.problem.dimensions[key] for key in keys}
-    inside = {t: v for t, v in values.items() if all(contains(d, t.params[key]) for key, d in dimensions.items())}
-    if not keys or len(inside) < ENOUGH_TRIALS:
-        return {}
-    ranks = np.searchsorted(sorted(inside.values()), list(inside.values()))
-    explained = {key: _explained([trial.params[key] for trial in inside], ranks) for key in keys}
-    return {key: share / (sum(explained.values()) or 1) for key, share in explained.items()}
-
-
-def _explained(settings: list[Any], ranks: NDArray[np.intp]) -> float:
-    """The share of the ranks' variance that lies between groups of like settings, beyond what chance gives.
-
-    Optuna's PED-ANOVA asks where the best trials crowd, and so overlooks a setting once the search has settled on it.
-    """
-    if _are_numbers(settings) and len(set(settings)) > (bins := math.isqrt(len(settings))):
-        settings = list(np.searchsorted(sorted(settings), settings) * bins // len(settings))
-    groups = [ranks[[each == value for each in settings]] for value in dict.fromkeys(settings)]
-    if len(groups) == len(ranks) or not ranks.var():
-        return 0
-    within = sum(len(group) * group.var() for group in groups) / (len(ranks) - len(groups))
-    return max(0, float(1 - within / ranks.var(ddof=1)))
+    for is_late, values, label, title in (
+        (False, early, f"{measure} by epoch {first}", "From the start"),
+        (True, late, f"{measure} gained in phase 2", "From phase 2"),
+    ):
+        own = [
+            Influence(key, found.get(key), _scatter(study, key, search[key], values, label, best))
+            for key in search
+            if (key in problem.late) == is_late
+        ]
+        own.sort(
+            key=lambda each: (each.effect.is_clear, each.effect.share) if each.effect else (False, 0), reverse=True
+        )
+        groups += [Group(title, len(values), own)] if own else []
+    return groups
 
 
 def _scatter(
-    key: str, dimension: Dimension, values: dict[Trial, float], label: str, best: Trial | None
+    study: Study, key: str, dimension: Dimension, values: dict[Trial, float], label: str, best: Trial | None
 ) -> Chart | None:
-    values = {trial: value for trial, value in values.items() if trial.params[key] is not None}
-    trials = list(values)[:: 1 + len(values) // _MOST_DOTS]
-    if len(trials) < 2 or not _are_numbers(dimension.landmarks):
+    if not dimension.choices:
+        values = {trial: value for trial, value in values.items() if trial.params[key] is not None}
+    if len(values) < 2:
         return None
-    numbers = [*dimension.landmarks, *(trial.params[key] for trial in trials)]
-    x, y = Axis.around(key, numbers, log=dimension.log and min(numbers) > 0), Axis.around(label, values.values())
-    chart = Chart(x, y, 280, 180)
-    for trial in [*trials, *([best] if best in values else [])]:
+    marked = [trial for trial in (study.reference, best) if trial and trial in values]
+    trials = [*(trial for trial in list(values)[:: 1 + len(values) // _MOST_DOTS] if trial not in marked), *marked]
+    settings = [trial.params[key] for trial in trials]
+    if dimension.choices:
+        choices = list(dict.fromkeys([*dimension.choices, *settings]))
+        choices = sorted(choices) if all(type(choice) in (int, float) for choice in choices) else choices
+        x, places = Axis.of_choices(key, list(map(str, choices))), list(map(choices.index, settings))
+    else:
+        ends = (
+            [type(settings[0])(end) for end in dimension.landmarks]
+            if type(settings[-1]) is int
+            else dimension.landmarks
+        )
+        x, places = Axis.around(key, [*ends, *settings], log=dimension.log and min(settings) > 0), settings
+    chart = Chart(x, score_axis(label, list(values.values()), [values[trial] for trial in marked]), 300, 190)
+    for trial, place in zip(trials, places):
         style = "best" if trial is best else "reference" if trial.is_reference else "other"
-        chart.dot(style, (trial.params[key], values[trial]), f"trial {trial.number}")
+        chart.dot(style, (place, values[trial]), f"trial {trial.number}", trial_key(study, trial))
     return chart
-
-
-def _are_numbers(values: Any) -> bool:
-    return all(type(value) in (int, float) for value in values)

@@ -1,31 +1,30 @@
-"""The report: one HTML file that needs no network."""
+"""The report on a sweep: one HTML file that needs no network."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import jinja2
-
-from tuner.config.duration import format_duration
-from tuner.config.plugins import Plugins
-from tuner.config.yaml_text import dump_yaml
+from tuner.data.pair import Pair
 from tuner.model.folder import SavedModel
 from tuner.report import curves, tables
 from tuner.report.charts import Chart
 from tuner.report.comparison import compare
-from tuner.report.influence import ENOUGH_TRIALS, Influence, influences
+from tuner.report.formats import columns_of
+from tuner.report.influence import Group, influences
+from tuner.report.rendering import Pictures, rendered
 from tuner.search import finals
+from tuner.search.effects import LEAST_TRIALS
 from tuner.search.state import Study, SweepState
 from tuner.sweep.champions import read_champions
 from tuner.sweep.edges import widening
 from tuner.sweep.folder import SweepFolder
 from tuner.sweep.journal import read_state
 from tuner.sweep.status import champion_problems, current_activity, status_of
-from tuner.system.errors import InputError, listing
+from tuner.system.errors import InputError
 
 if TYPE_CHECKING:
-    from tuner.report.gallery import Example, Placer
+    from tuner.report.gallery import Example
 
 
 @dataclass(frozen=True)
@@ -34,17 +33,17 @@ class Section:
 
     name: str
     champion: SavedModel | None
+    settings: dict[str, tuple[Any, Any]]
+    """The champion's value and the reference's, of each setting that is searched or differs."""
     examples: "list[Example] | str"
     """Or why there are none."""
     curves: Chart | None
     cost: Chart | None
-    influences: list[Influence]
+    influences: list[Group]
 
 
-def report_page(
-    folder: SweepFolder, place: "Placer | None", plugins: Plugins, *, embeds: bool, ended: SweepState | None = None
-) -> str:
-    """The page. Without `place` it has no frames and no file names.
+def report_page(folder: SweepFolder, pictures: Pictures | None, ended: SweepState | None = None) -> str:
+    """The page. Without `pictures` it has no frames and no file names.
 
     `ended` is the state of a sweep whose driver is just leaving, and so must not be shown as running.
     """
@@ -52,63 +51,73 @@ def report_page(
     state = ended or read_state(folder)
     if activity is None and not ended and (problems := champion_problems(folder, state)):
         raise InputError(next(iter(problems.values())))
-    champions = read_champions(folder)
-    if place:
-        folder.read_record()
+    champions, frames = read_champions(folder), _Frames(folder, pictures) if pictures else None
     rows = tables.trial_rows(folder, state, activity, None, finals=True)
     failures = defaultdict(list)
     for row in rows:
         if row["failure"]:
             failures[row["failure"]].append(f"{row['subset']} {row['trial']}")
-
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("tuner.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.filters.update(duration=format_duration, listing=listing, yaml=dump_yaml)
-    return templates.get_template("report.html").render(
-        folder=folder,
+    return rendered(
+        "report.html",
+        pictures,
+        name=folder.path.name,
         manifest=folder.manifest,
         status=status_of(state, activity),
         comparison=compare(state),
-        sections=[
-            _section(folder, study, champions.get(name), place, plugins) for name, study in state.studies.items()
-        ],
-        columns=[c for c in tables.columns_of(rows) if c != "failure" and any(r.get(c) is not None for r in rows)],
+        sections=[_section(folder, study, champions.get(name), frames) for name, study in state.studies.items()],
+        columns=[c for c in columns_of(rows) if c != "failure" and any(row.get(c) is not None for row in rows)],
         widening=widening(folder, state),
         rows=rows,
         failures=failures,
-        images=place is not None,
-        embeds=embeds,
-        enough_trials=ENOUGH_TRIALS,
-        now=f"{datetime.now():%Y-%m-%d %H:%M}",
+        least_trials=LEAST_TRIALS,
     )
 
 
-def _section(
-    folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer | None", plugins: Plugins
-) -> Section:
-    best = finals.best_trial(study)
+class _Frames:
+    """A sweep's test frames, where they are now."""
+
+    def __init__(self, folder: SweepFolder, pictures: Pictures) -> None:
+        from tuner.data.dataset import folder_of
+        from tuner.sweep.recovery import with_own_data
+
+        self._pictures = pictures
+        self._pairs: tuple[Pair, ...] = tuple(folder.read_record().pairs)
+        self._root: Path = folder_of(folder.data)
+        if pictures.data:
+            _, dataset = with_own_data(folder, pictures.data)
+            self._pairs, self._root = dataset.pairs, dataset.folder
+
+    def examples(self, study: Study, champion: SavedModel | None) -> "list[Example] | str":
+        number = champion and (champion.card.rerun or champion.card.trial)
+        trial = next((trial for trial in study.champions if trial.number == number), None)
+        if champion is None or trial is None or trial.test is None:
+            return "Test frames are shown once the study has finished with a champion."
+        from tuner.inference.model import load_model
+        from tuner.report.gallery import examples
+
+        try:
+            model = load_model(champion.model, plugins=self._pictures.plugins)
+            return examples(model, study.name, self._pairs, self._root, trial.test.scores, self._pictures.place)
+        except InputError as error:
+            self._pictures.on_note(str(error))
+            return str(error)
+
+
+def _section(folder: SweepFolder, study: Study, champion: SavedModel | None, frames: _Frames | None) -> Section:
     search = {key: folder.space.search[key] for key in study.problem.dimensions}
     return Section(
         name=study.name,
         champion=champion,
-        examples=_examples(folder, study, champion, place, plugins) if place else [],
+        settings=_settings(folder, study, champion) if champion else {},
+        examples=frames.examples(study, champion) if frames else [],
         curves=curves.learning_curves(study),
         cost=curves.score_against_cost(study),
-        influences=influences(study, search, best),
+        influences=influences(study, search, finals.best_trial(study)),
     )
 
 
-def _examples(
-    folder: SweepFolder, study: Study, champion: SavedModel | None, place: "Placer", plugins: Plugins
-) -> "list[Example] | str":
-    number = champion and (champion.card.rerun or champion.card.trial)
-    trial = next((trial for trial in study.champions if trial.number == number), None)
-    if trial is None or trial.test is None:
-        return "Test frames are shown once the study has finished with a champion."
-    from tuner.report.gallery import examples
-
-    try:
-        return examples(folder, study.name, trial.test.scores, place, plugins)
-    except InputError as error:
-        return str(error)
+def _settings(folder: SweepFolder, study: Study, champion: SavedModel) -> dict[str, tuple[Any, Any]]:
+    reference = folder.recipe(study.name, study.problem.reference)
+    ours, theirs = champion.recipe.settings(), reference.settings()
+    keys = [*study.problem.dimensions, *champion.recipe.differences(reference)]
+    return {key: (ours.get(key), theirs.get(key)) for key in keys if key not in ("seed", "early_stopping")}

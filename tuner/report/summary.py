@@ -51,6 +51,8 @@ def summarise(folder: SweepFolder) -> Summary:
 
 
 def _steps_after_finishing(folder: SweepFolder, state: SweepState, champions: dict[str, SavedModel]) -> list[str]:
+    if folder.space.name == "demo":  # Its models know only two photographs, and would discolour real tissue.
+        return [f"{command('sweep', 'quick', '--data', 'YOUR_PAIRS')}    # the demo's models are unfit for real frames"]
     steps = []
     for subset, champion in list(champions.items())[-1:]:
         steps.append(command("enhance", champion.model, "FRAMES", "CORRECTED"))

@@ -1,19 +1,14 @@
-"""A sweep's trials and epochs as rows, and those rows as files."""
+"""A sweep's trials and epochs as rows."""
 
-import csv
-import io
-import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
+from tuner.report.formats import Row, columns_of
+from tuner.report.trainings import epoch_cells, validation_cells
 from tuner.search.state import Study, SweepState, Trial
 from tuner.sweep.folder import SweepFolder
 from tuner.sweep.journal import numbered_trial, read_state
 from tuner.sweep.status import Activity, current_activity, trial_state
 from tuner.system.errors import InputError, unknown
-from tuner.training.epoch import Epoch
-
-Row = dict[str, Any]
 
 
 def select_studies(state: SweepState, subset: str | None) -> list[Study]:
@@ -30,7 +25,7 @@ def trial_rows(
     rows = []
     for study in select_studies(state, subset):
         base, trials = folder.recipe(study.name, {}).settings(), study.trials if finals else study.searched
-        keys = dict.fromkeys(key for trial in trials for key in trial.params if key != "early_stopping")
+        keys = varied_settings(trials)
         rows += [
             {
                 "subset": study.name,
@@ -42,7 +37,7 @@ def trial_rows(
                 "epochs": trial.epochs,
                 "position": trial.position,
                 "best_epoch": trial.best.epoch if trial.best else None,
-                **_validation(None if trial.failure else trial.best),
+                **validation_cells(None if trial.failure else trial.best),
                 "seconds": round(trial.seconds, 2),
                 **{key: trial.params.get(key, base.get(key)) for key in keys},
                 "failure": trial.failure.reason if trial.failure else None,
@@ -52,13 +47,15 @@ def trial_rows(
     return rows
 
 
-def _validation(epoch: Epoch | None) -> Row:
-    return {"validation_ssim": epoch and epoch.ssim, "validation_psnr": epoch and epoch.validation.get("psnr")}
+def varied_settings(trials: Iterable[Trial]) -> list[str]:
+    """The settings that any of the trials names."""
+    return list(dict.fromkeys(key for trial in trials for key in trial.params if key != "early_stopping"))
 
 
 def epoch_rows(study: Study, trials: Iterable[Trial]) -> list[Row]:
     """A row for each epoch of these trials."""
-    rows, terms = [], dict.fromkeys(name for trial in study.trials for e in trial.history[-1:] for name in e.terms)
+    rows, last_epochs = [], (epoch for trial in study.trials for epoch in trial.history[-1:])
+    terms = list(dict.fromkeys(name for epoch in last_epochs for name in epoch.terms))
     for trial in trials:
         _, phase2, discriminator = (stage.start for stage in trial.timeline.stages)
         rows += [
@@ -69,10 +66,7 @@ def epoch_rows(study: Study, trials: Iterable[Trial]) -> list[Row]:
                 "phase": 1 + (epoch.epoch > phase2),
                 "discriminator": trial.timeline.has_adversary and epoch.epoch > discriminator,
                 "inherited": epoch.epoch <= trial.shared,
-                **_validation(epoch),
-                "loss": epoch.loss,
-                **{f"term.{name}": epoch.terms.get(name) for name in terms},
-                "seconds": round(epoch.seconds, 3),
+                **epoch_cells(epoch, terms),
             }
             for epoch in trial.history
         ]
@@ -95,11 +89,6 @@ def read_epochs(folder: SweepFolder, subset: str | None, number: int | None, *, 
     return epoch_rows(studies[0], [numbered_trial(studies[0], number)])
 
 
-def columns_of(rows: Sequence[Row]) -> list[str]:
-    """Every key of the rows, in the order of first appearance."""
-    return list(dict.fromkeys(key for row in rows for key in row))
-
-
 def sorted_rows(rows: list[Row], order: str) -> list[Row]:
     """By a column: scores from the best down, and anything else upwards. A leading `-` turns that round."""
     column = order.removeprefix("-")
@@ -110,26 +99,3 @@ def sorted_rows(rows: list[Row], order: str) -> list[Row]:
         (row for row in rows if row.get(column) is not None), key=lambda row: row[column], reverse=descending
     )
     return known + [row for row in rows if row.get(column) is None]
-
-
-def serialised(rows: Sequence[Row], kind: str) -> bytes:
-    """The rows as `json`, `csv` or `parquet`."""
-    columns = columns_of(rows)
-    if kind == "json":
-        return (json.dumps(rows) + "\n").encode()
-    if kind == "csv":
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerows([columns, *([_inert(row.get(column)) for column in columns] for row in rows)])
-        return text.getvalue().encode()
-    import pyarrow
-    import pyarrow.parquet
-
-    file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table({column: [row.get(column) for row in rows] for column in columns}), file)
-    return file.getvalue()
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet would run a text that begins like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

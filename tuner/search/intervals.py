@@ -41,6 +41,22 @@ def over_seeds_and_groups(
     return Interval(seeds.mean, seeds.mean - half, seeds.mean + half)
 
 
+def between_runs(
+    ours: Mapping[str, NDArray[np.float64]],
+    theirs: Mapping[str, NDArray[np.float64]],
+    groups: Mapping[str, Sequence[Hashable]],
+    confidence: float,
+) -> Interval:
+    """The same for the difference of two sets of runs. Seeds are paired if they are equally many."""
+    by_seed = np.mean([table.mean(1) for table in theirs.values()], axis=0)
+    if len(by_seed) == len(next(iter(ours.values()))):
+        return over_seeds_and_groups({fault: ours[fault] - theirs[fault] for fault in ours}, groups, confidence)
+    gain = over_seeds_and_groups({fault: ours[fault] - theirs[fault].mean(0) for fault in ours}, groups, confidence)
+    their_luck = over_seeds(list(by_seed), confidence)
+    half = math.hypot(gain.high - gain.mean, their_luck.high - their_luck.mean)
+    return Interval(gain.mean, gain.mean - half, gain.mean + half)
+
+
 def _spread(values: ArrayLike, confidence: float) -> float:
     """The standard deviation times Student's t. One value has none."""
     from scipy.special import stdtrit

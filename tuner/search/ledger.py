@@ -6,7 +6,7 @@ its study. Intermediate values and final states are copies for Optuna's own tool
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, get_args
 
@@ -42,38 +42,51 @@ def _follows(study: Study, event: Event) -> bool:
     return not isinstance(event, Trained) or event.epoch.epoch == study.trials[event.trial].position + 1
 
 
+@dataclass(frozen=True)
+class StoredStudy:
+    """Our own records of one study."""
+
+    events: dict[str, Any]
+    trials: list[dict[str, Any]]
+
+
+def replayed(problems: Mapping[str, Problem], stored: Mapping[str, StoredStudy]) -> SweepState:
+    """The state that the records give. Raises `ValueError` if a part is missing."""
+    state = SweepState({name: Study(name, problem) for name, problem in problems.items()})
+    for study in (study for name, study in state.studies.items() if name in stored):
+        for trial in stored[study.name].trials:
+            birth, place = trial["birth"], [study.name, len(study.trials)]
+            if trial.get("place", place) != place:
+                raise ValueError(f"trial {len(study.trials)} of the {study.name} study is missing")
+            inherited = tuple(Epoch(**epoch) for epoch in birth["inherited"])
+            study.add(Birth(**birth | {"inherited": inherited}), trial["until"])
+        for number, (key, record) in enumerate(stored[study.name].events.items()):
+            event = _decode(record)
+            if key != f"event:{number}" or not _follows(study, event):
+                raise ValueError(f"a line before event {number} of the {study.name} study is missing")
+            state.apply(study, event)
+    return state
+
+
 class Ledger:
     """The only way in which a sweep's state changes."""
 
     def __init__(self, storage: BaseStorage, problems: Mapping[str, Problem]) -> None:
         """Read what `storage` holds. Nothing is written. Raises `ValueError` if a part is missing."""
-        self.state = SweepState({name: Study(name, problem) for name, problem in problems.items()})
-        self._storage = storage
-        self._study_ids: dict[str, int] = {}
-        self._trial_ids: dict[Trial, int] = {}
-        self._events = dict.fromkeys(problems, 0)
-        for study in self.state.studies.values():
+        self._storage, self._study_ids, stored = storage, dict[str, int](), {}
+        for name in problems:
             with suppress(KeyError):
-                self._study_ids[study.name] = storage.get_study_id_from_name(study.name)
-            if study.name in self._study_ids:
-                self._replay(study, self._study_ids[study.name])
-
-    def _replay(self, study: Study, study_id: int) -> None:
-        # Events are taken first, so that a reader beside a live driver has the trial of every event it sees.
-        records = dict(self._storage.get_study_system_attrs(study_id))
-        for stored in self._storage.get_all_trials(study_id, deepcopy=False):
-            birth, place = stored.system_attrs["birth"], [study.name, len(study.trials)]
-            if stored.system_attrs.get("place", place) != place:
-                raise ValueError(f"trial {len(study.trials)} of the {study.name} study is missing")
-            inherited = tuple(Epoch(**epoch) for epoch in birth["inherited"])
-            trial = study.add(Birth(**birth | {"inherited": inherited}), stored.system_attrs["until"])
-            self._trial_ids[trial] = self._storage.get_trial_id_from_study_id_trial_number(study_id, stored.number)
-        for number, (key, record) in enumerate(records.items()):
-            event = _decode(record)
-            if key != f"event:{number}" or not _follows(study, event):
-                raise ValueError(f"a line before event {number} of the {study.name} study is missing")
-            self.state.apply(study, event)
-        self._events[study.name] = len(records)
+                self._study_ids[name] = storage.get_study_id_from_name(name)
+        for name, study_id in self._study_ids.items():
+            trials = [trial.system_attrs for trial in storage.get_all_trials(study_id, deepcopy=False)]
+            stored[name] = StoredStudy(storage.get_study_system_attrs(study_id), trials)
+        self.state = replayed(problems, stored)
+        self._events = {name: len(stored[name].events) if name in stored else 0 for name in problems}
+        self._trial_ids = {
+            trial: storage.get_trial_id_from_study_id_trial_number(study_id, trial.number)
+            for name, study_id in self._study_ids.items()
+            for trial in self.state.studies[name].trials
+        }
 
     def record(self, name: str, event: Event) -> None:
         """Store an event of one study, and then apply it."""

@@ -308,7 +308,9 @@ class SweepState:
                 study.epochs += trial.epochs - epochs
                 study.seconds += trial.seconds - seconds
                 if isinstance(event, Trained):
-                    study.recent[trial.timeline.stage_of(event.epoch.epoch)].append((trial, event.epoch.seconds))
+                    study.recent[study.problem.usual_timeline.stage_of(event.epoch.epoch)].append(
+                        (trial, event.epoch.seconds)
+                    )
                     if trial.birth.role != "final" and (not study.gains or event.epoch.score > study.gains[-1][1]):
                         study.gains.append((study.seconds, event.epoch.score))
                 elif isinstance(event, Scored) and event.as_champion:

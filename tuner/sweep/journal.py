@@ -1,7 +1,6 @@
 """Opening a sweep's Optuna journal, to read beside a running driver or to write as the driver."""
 
 import bisect
-import json
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +11,11 @@ import optuna
 from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
-from tuner.search.ledger import Ledger
+from tuner.search.ledger import Ledger, replayed
 from tuner.search.state import Study, SweepState, Trial
 from tuner.sweep.folder import SweepFolder
 from tuner.sweep.integrity import journal_remedy, read_evidence, require_whole_journal
+from tuner.sweep.journal_lines import is_whole, stored_studies
 from tuner.sweep.problems import problems_of
 from tuner.system.errors import InputError, RunError
 from tuner.system.lease import Lease
@@ -51,17 +51,17 @@ class _Backend(JournalFileBackend):
         self._torn = False
 
 
-def read_only_storage(folder: SweepFolder) -> BaseStorage:
-    """The journal, for Optuna's own tools."""
-    read_state(folder)
-    return _storage(folder.journal, None)
+def read_state(folder: SweepFolder, *, to_write: bool = False) -> SweepState:
+    """The sweep's state. A journal that is damaged, or that lacks work which the folder shows, is refused.
 
-
-def read_state(folder: SweepFolder) -> SweepState:
-    """The sweep's state. A journal that is damaged, or that lacks work which the folder shows, is refused."""
+    `to_write` also makes sure that Optuna can read its own part, which takes several times as long.
+    """
     evidence = read_evidence(folder)
     try:
-        state = _replayed(folder, folder.journal)
+        if to_write:
+            state = _replayed(folder, folder.journal)
+        else:
+            state = replayed(problems_of(folder.space, folder.manifest.data.sizes), stored_studies(folder.journal))
     except _DAMAGE as error:
         raise InputError(f"{folder.journal} is damaged ({error}). {journal_remedy(folder)}") from None
     require_whole_journal(folder, state, evidence)
@@ -98,15 +98,9 @@ def open_ledger(folder: SweepFolder, lease: Lease) -> Ledger:
     with folder.journal.open("a+b") as file:
         file.seek(0)
         for line in deque(file, maxlen=1):
-            if not _is_whole(line):
+            if not is_whole(line):
                 file.truncate(file.tell() - len(line))
     return _ledger(folder, _storage(folder.journal, lease))
-
-
-def _is_whole(line: bytes) -> bool:
-    with suppress(ValueError):
-        return line.endswith(b"\n") and bool(json.loads(line))
-    return False
 
 
 def _replayed(folder: SweepFolder, journal: Path) -> SweepState:

@@ -65,7 +65,7 @@ def resume_sweep(
     """Go on with a sweep. Nothing is changed until its journal, its limits and its data have passed their checks."""
     with Lease(SweepFolder.open(path).path) as lease:
         folder = SweepFolder.open(path)  # The last driver may have revised it.
-        journal, state = readable_part(folder) if accept_older_journal else (None, read_state(folder))
+        journal, state = readable_part(folder) if accept_older_journal else (None, read_state(folder, to_write=True))
         recovery.require_own_plugins(folder, run.plugins)
         if revise:
             space = revise(folder.space)

@@ -1,14 +1,49 @@
 """Writing a command's output, never over a file of a sweep, a model or a data set."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from tuner.data.kinds import is_data_file
 from tuner.model.folder import CARD, HISTORY, MODEL_FILES, WEIGHTS
 from tuner.sweep.folder import JOURNAL, MANIFEST, PAIRS, REPORT
-from tuner.system.errors import InputError
+from tuner.system.errors import InputError, listing
 from tuner.system.files import SLURM_FOLDER, is_sealed, write_file
 
 _SWEEP_FILES = {MANIFEST, PAIRS, JOURNAL, REPORT, "logs/sweep.log", "logs/ray.log", f"logs/{MANIFEST}"}
+_WELL_KNOWN = frozenset(
+    {
+        "pdf",
+        "tex",
+        "md",
+        "html",
+        "docx",
+        "xlsx",
+        "csv",
+        "tsv",
+        "json",
+        "parquet",
+        "toml",
+        "png",
+        "jpg",
+        "svg",
+        "pt",
+        "pth",
+    }
+)
+
+
+def format_of(path: Path, kinds: Sequence[str]) -> str:
+    """The kind of file that a name asks for. One without an extension, such as a pipe's, gets the first."""
+    kind = path.suffix.lower().removeprefix(".") or kinds[0]
+    if kind not in kinds:
+        raise InputError(f"Cannot write {path} as .{kind}. Its name should end in {listing(f'.{k}' for k in kinds)}.")
+    return kind
+
+
+def require_no_other_format(path: Path, *kinds: str) -> None:
+    """For an output that has one format: refuse a name that promises another."""
+    if path.suffix.lower().removeprefix(".") in _WELL_KNOWN:
+        format_of(path, kinds)
 
 
 def write_output(path: Path, content: bytes | str, *, is_report: bool = False) -> None:

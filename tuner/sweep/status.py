@@ -1,5 +1,6 @@
 """Where a sweep stands."""
 
+import statistics
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -34,6 +35,10 @@ class StudyStatus:
     """The measure by which trials are ranked, and in which the two scores below are."""
     leader_score: float | None
     reference_score: float | None
+    champion_score: float | None = None
+    """The delivered model's own, once the study has finished."""
+    champion_mean_score: float | None = None
+    """Its recipe's, over the finals' fresh seeds."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,8 @@ def can_be_revived(state: SweepState) -> bool:
 def _study_status(state: SweepState, study: Study, activity: Activity | None) -> StudyStatus:
     counts = Counter(trial_state(state, study, trial, activity) for trial in study.searched)
     leader, reference = finals.leader(study), study.reference if study.trials else None
+    winner = finals.winner(study) if finals.is_finished(state, study) else None
+    scores = [run.score for run in finals.runs_of(study, winner)] if winner else []
     return StudyStatus(
         stage=_stage(state, study),
         epochs=study.epochs,
@@ -119,6 +126,8 @@ def _study_status(state: SweepState, study: Study, activity: Activity | None) ->
         objective=study.problem.objective,
         leader_score=leader.score if leader else None,
         reference_score=reference.score if reference and reference.best else None,
+        champion_score=scores[0] if scores else None,
+        champion_mean_score=statistics.fmean(scores) if len(scores) > 1 else None,
     )
 
 

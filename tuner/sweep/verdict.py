@@ -37,6 +37,8 @@ class Verdict:
     """The champion's gain over the reference."""
     psnr: Interval | None = None
     discriminator: str | None = None
+    over_seeds: str | None = None
+    """The mean scores of the champion's recipe, of whose trainings the delivered model is one."""
 
     def to_json(self) -> dict[str, Any]:
         """As a champion's card stores it."""
@@ -47,7 +49,7 @@ def judge(study: Study, groups: Groups) -> Verdict:
     """The verdict on a finished study."""
     verdict = _compared(study, groups)
     text = " ".join([verdict.text, *_caveats(study)])
-    return replace(verdict, text=text, looks=study.looks, discriminator=_discriminator(study))
+    return replace(verdict, text=text, looks=study.looks, discriminator=_discriminator(study), over_seeds=_means(study))
 
 
 def _compared(study: Study, groups: Groups) -> Verdict:
@@ -92,6 +94,16 @@ def _compared(study: Study, groups: Groups) -> Verdict:
     if outcome == "no detectable difference" and units < _FEW_GROUPS:
         text += f" {sample} are too few to show a small gain."
     return Verdict(outcome, text, seeds=seeds, groups=units, confidence=confidence, ssim=ssim, psnr=psnr)
+
+
+def _means(study: Study) -> str | None:
+    winner = finals.winner(study)
+    tests = [run.test.scores for run in finals.runs_of(study, winner) if run.test] if winner else []
+    if len(tests) < 2:
+        return None
+    means = {fault: [np.mean([test[fault][name] for test in tests]) for name in ("psnr", "ssim")] for fault in tests[0]}
+    scores = ", and ".join(f"{psnr:.2f} dB and {ssim:.4f} SSIM on {fault}" for fault, (psnr, ssim) in means.items())
+    return f"As a mean over {len(tests)} fresh seeds, its recipe scores {scores} test frames."
 
 
 def _outcome(gain: Interval) -> Outcome:

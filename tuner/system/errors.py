@@ -33,11 +33,24 @@ def counted(count: int, noun: str) -> str:
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """A sentence on a name that is not valid, with the nearest that is."""
-    names = list(valid)
-    by_lower_case = {each.lower(): each for each in names}
-    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
-    advice = f"Did you mean {by_lower_case[nearest[0]]}?" if nearest else f"Choose from {', '.join(names)}."
+    names, section = list(valid), str(name).rpartition(".")[0]
+    nearest = _nearest(str(name), names)
+    siblings = [each for each in names if section and each.startswith(f"{section}.")]
+    advice = f"Did you mean {nearest}?" if nearest else f"Choose from {', '.join(siblings or names)}."
     return f"unknown {what} {name!r}. {advice}"
+
+
+def _nearest(typed: str, names: list[str]) -> str | None:
+    """A section that two dotted names share does not make them alike, so their keys must be."""
+
+    def likeness(first: str, second: str) -> float:
+        return difflib.SequenceMatcher(None, first.lower(), second.lower()).ratio()
+
+    def of_keys(name: str) -> float:
+        return likeness(typed.rpartition(".")[2], name.rpartition(".")[2])
+
+    close = [name for name in names if of_keys(name) > 0.65 or ("." not in typed and likeness(typed, name) > 0.8)]
+    return max(close, key=lambda name: of_keys(name) * ("." in typed) + likeness(typed, name), default=None)
 
 
 def cannot(verb: str, noun: str, problems: Sequence[str]) -> str:

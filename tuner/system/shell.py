@@ -1,4 +1,4 @@
-"""Paths and commands as a user would type them."""
+"""Paths, commands and values as a user would type them."""
 
 import shlex
 from pathlib import Path
@@ -13,3 +13,10 @@ def shown(path: Path) -> str:
 def command(*words: object) -> str:
     """A `tuner` command line that can be pasted into a shell."""
     return shlex.join(["tuner", *(shown(word) if isinstance(word, Path) else str(word) for word in words)])
+
+
+def cell_text(value: object) -> str:
+    """A value as it stands in a table, on one line."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "-" if value is None else " ".join(str(value).split())

@@ -1,12 +1,10 @@
 """Training one recipe into a model folder. Run again after an interruption, it continues."""
 
-import json
 from collections.abc import Callable, Container
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tuner.config.plugins import Plugins
 from tuner.config.recipe import Recipe
@@ -26,14 +24,13 @@ from tuner.system.files import (
     remove_partial_files,
     require_unused,
     sealed_files,
-    write_file,
 )
-from tuner.system.formats import FORMAT, require_known_format
 from tuner.system.lease import Lease
 from tuner.system.stopping import Stop
 from tuner.training import tensorboard
 from tuner.training.checkpoint import saved_epochs
 from tuner.training.epoch import Epoch
+from tuner.training.history import History
 from tuner.training.loop import Trainer
 
 _CHECKPOINTS = "checkpoints"
@@ -61,10 +58,10 @@ def train_model(
     """Train what is left of the recipe, score the best weights, and write the model."""
     out, hardware = training.out, Hardware.detect()
     training.dataset.require(training.subset)
-    _require_same_training(training)
+    require_same_training(training)
     out.mkdir(parents=True, exist_ok=True)
     with Lease(out):
-        history = _require_same_training(training)
+        history = require_same_training(training)
         if not _is_whole(out):
             seen = [*seen_in_training(training.dataset.pairs, training.subset), *seen_by_start(training.recipe.model)]
             trainer = Trainer(training.dataset, hardware, stop.check, on_note, training.plugins)
@@ -138,27 +135,22 @@ def _remove_checkpoints(folder: Path, but: Container[str | None]) -> None:
 def _train(trainer: Trainer, training: Training, history: list[Epoch], on_epoch: Callable[[Epoch], None]) -> bytes:
     """Add the remaining epochs to `history`, and return the best weights."""
     recipe, subset, out = training.recipe, training.subset, training.out
-    content = {"format": FORMAT, "subset": subset, "data": training.dataset.fingerprint, "recipe": recipe.model_dump()}
-    content["plugins"] = training.sources
-
-    def record() -> None:
-        write_file(out / HISTORY, json.dumps(content | {"epochs": [asdict(epoch) for epoch in history]}))
-
-    record()
+    record = History(recipe, subset, training.dataset.fingerprint, training.sources, history)
+    record.write(out)
     folder, last = out / _CHECKPOINTS, history[-1] if history else None
     if last is None or last.position < recipe.epochs:
         epochs = saved_epochs(trainer, recipe, subset, after=last, until=recipe.epochs, folder=folder, prefix=subset)
         with closing(epochs), closing(tensorboard.EventLog(out / tensorboard.FOLDER)) as events:
             for epoch in epochs:
                 history.append(epoch)
-                record()
+                record.write(out)
                 _remove_checkpoints(folder, but=[name for e in history[-2:] for name in (e.checkpoint, e.weights)])
                 events.write(epoch)
                 on_epoch(epoch)
     return read_sealed(folder / history[-1].weights)
 
 
-def _require_same_training(training: Training) -> list[Epoch]:
+def require_same_training(training: Training) -> list[Epoch]:
     """Refuse a folder that holds anything but this very training, and return the epochs that it has had."""
     out, epochs = training.out, list[Epoch]()
     if _is_whole(out) or ((out / CARD).exists() and not (out / HISTORY).exists()):
@@ -166,7 +158,9 @@ def _require_same_training(training: Training) -> list[Epoch]:
         theirs = saved.recipe.settings() | {"subset": saved.card.subset, "data": saved.card.data_fingerprint}
         theirs |= _checksums(saved.card.plugins)
     elif (out / HISTORY).exists():
-        theirs, epochs = _read_history(out / HISTORY)
+        past = History.read(out)
+        theirs = past.recipe.settings() | {"subset": past.subset, "data": past.data} | _checksums(past.plugins)
+        epochs = past.epochs
     else:
         require_unused(out, ignoring=[SLURM_FOLDER])
         return []
@@ -179,14 +173,3 @@ def _require_same_training(training: Training) -> list[Epoch]:
 
 def _checksums(sources: dict[str, dict[str, str]]) -> dict[str, str]:
     return {f"the plug-in that defines {name}": source["checksum"] for name, source in sources.items()}
-
-
-def _read_history(path: Path) -> tuple[dict[str, Any], list[Epoch]]:
-    """What is being trained, and its epochs so far."""
-    try:
-        record = json.loads(path.read_bytes())
-        require_known_format(record.get("format"), path)
-        settings = Recipe.checked(record["recipe"], path).settings() | _checksums(record.get("plugins", {}))
-        return settings | {key: record[key] for key in ("subset", "data")}, [Epoch(**e) for e in record["epochs"]]
-    except (ValueError, TypeError, KeyError, AttributeError):
-        raise InputError(f"{path} is damaged. Restore it from a copy, or train into a new folder.") from None
