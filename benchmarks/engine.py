@@ -26,7 +26,8 @@ import torch
 from tuner.config.recipe_file import load_recipe
 from tuner.data.dataset import load_dataset
 from tuner.data.images import read_image
-from tuner.inference.enhancement import plan_enhancement, run_enhancement
+from tuner.inference.enhancement import run_enhancement
+from tuner.inference.enhancement_plan import plan_enhancement
 from tuner.inference.model import Model
 from tuner.model.hardware import Hardware
 from tuner.system.pipeline import threaded_map

@@ -1,6 +1,9 @@
 # A sweep on Kubernetes, for KubeRay 1.6 or later. This file has never been run: its fields were checked
-# against KubeRay's API reference only. It needs the image of cluster/Dockerfile and two volume claims,
-# endo-data and endo-sweeps, of which the second is ReadWriteMany.
+# against KubeRay's API reference only. It needs:
+# - The image of cluster/Dockerfile, pushed where the nodes can pull it. Put its full name below, with its tag:
+#   an image without a tag is pulled at every start.
+# - The volume claims endo-data, as ReadOnlyMany or ReadWriteMany, and endo-sweeps, as ReadWriteMany.
+#   Pods on several nodes mount both.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -26,7 +29,7 @@ spec:
           securityContext: &user {runAsUser: 1000, fsGroup: 1000}
           containers:
             - name: ray-head
-              image: endo-tuner
+              image: &image endo-tuner:0.4.0
               env: &environment
                 - {name: TUNER_CACHE, value: /cache}
               resources:
@@ -36,13 +39,14 @@ spec:
                 - {name: sweeps, mountPath: /sweeps}
                 - {name: cache, mountPath: /cache}
           volumes: &volumes
-            - {name: data, persistentVolumeClaim: {claimName: endo-data}}
+            - {name: data, persistentVolumeClaim: {claimName: endo-data, readOnly: true}}
             - {name: sweeps, persistentVolumeClaim: {claimName: endo-sweeps}}
             - {name: cache, emptyDir: {}}
     workerGroupSpecs:
       - groupName: gpu
+        # There is no autoscaling, so the job has this many workers from start to end.
         replicas: 4
-        minReplicas: 1
+        minReplicas: 4
         maxReplicas: 4
         rayStartParams: {}
         template:
@@ -50,7 +54,7 @@ spec:
             securityContext: *user
             containers:
               - name: ray-worker
-                image: endo-tuner
+                image: *image
                 env: *environment
                 resources:
                   limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: 1}

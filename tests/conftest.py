@@ -28,6 +28,7 @@ def shared(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     folder = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
     os.environ["TUNER_CACHE"] = str(folder / "cache")
+    os.environ["TUNER_FAKE_GPUS"] = "1"
     return folder
 
 

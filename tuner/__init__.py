@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tuner.system.platforms import require_posix
+
 __version__ = "0.4.0"
 
 if TYPE_CHECKING:
@@ -51,4 +53,6 @@ def __getattr__(name: str) -> Any:
     """Names load on first use, so that `tuner --help` does not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module 'tuner' has no attribute {name!r}")
-    return getattr(import_module(f"tuner.{_HOMES.get(name, 'api.sweeps')}"), name)
+    if not (home := _HOMES.get(name, "api.sweeps")).startswith("system."):
+        require_posix()
+    return getattr(import_module(f"tuner.{home}"), name)

@@ -41,7 +41,7 @@ def test_every_command_and_python_example_works(data, shared, tmp_path, monkeypa
     shutil.copytree(data, "Endo4IE")
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copytree(shared / "frames", "frames")
-    write_video(Path("procedure.mp4"), [frame(n) for n in range(3)], 25, "libx264", sound=False)
+    write_video(Path("procedure.mp4"), [frame(n) for n in range(3)])
     Path("results/on-slurm/slurm").mkdir(parents=True)
     commands = [shlex.split(line, comments=True) for block in blocks("sh") for line in block.splitlines()]
     assert sum(words[0] == "tuner" for words in commands) > 25

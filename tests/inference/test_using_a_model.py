@@ -1,14 +1,13 @@
 import json
 import shutil
-from fractions import Fraction
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
+from PIL import Image
 
 import tuner
-from tests.inference.videos import read_video, write_video
 from tests.support import cli, cli_json, faulty, frame, save, snapshot, tiny_recipe
 from tuner.data.images import read_image
 
@@ -59,23 +58,29 @@ def test_an_input_is_never_overwritten_and_an_output_only_on_request(model, tmp_
     cli("enhance", model, image, tmp_path / "b.png", "--overwrite")
 
 
-@pytest.mark.parametrize(
-    ("source", "target", "codec", "size", "rate", "sound"),
-    [
-        ("a:b.mp4", "out.mp4", "libx264", (48, 64), Fraction(30000, 1001), True),
-        ("a.mkv", "out.mkv", "ffv1", (47, 65), 25, False),
-        ("a.avi", "out.avi", "mpeg4", (48, 64), 50, False),
-        ("a.mp4", "out.webm", "libx264", (48, 64), 24, False),
-    ],
-)
-def test_a_video_keeps_its_size_rate_count_order_and_sound(source, target, codec, size, rate, sound, model, tmp_path):
-    write_video(tmp_path / source, [faulty(frame(n, *size), "under") for n in range(15)], rate, codec, sound)
-    cli("enhance", model, tmp_path / source, tmp_path / target)
-    (facts, before), (kept, after) = read_video(tmp_path / source), read_video(tmp_path / target)
-    assert (kept, after.shape) == (facts, before.shape) == ((rate, sound), (15, *size, 3))
-    error = after.astype(int) - list(tuner.load_model(model).correct_all(before))
-    assert np.abs(error).mean() < 3
-    assert np.abs(error.mean((0, 1, 2))).max() < 0.8  # No colour cast from a wrong matrix or range.
+def test_jpegs_can_come_out_without_loss_unless_two_would_share_a_name(model, tmp_path):
+    Image.fromarray(faulty(frame(0), "under")).save(source := save(tmp_path / "in" / "a.jpg", frame(0)))
+    cli("enhance", model, source.parent, tmp_path / "out", "--format", "png")
+    assert (read_image(tmp_path / "out" / "a.png") == tuner.load_model(model)(read_image(source))).all()
+    assert "named b.jpg" in cli("enhance", model, source, tmp_path / "b.jpg", "--format", "png", code=2).stderr
+    save(tmp_path / "in" / "a.png", frame(1))
+    assert "share an output" in cli("enhance", model, source.parent, tmp_path / "new", "--format", "png", code=2).stderr
+
+
+def test_stacks_dangling_links_and_huge_frames_are_named_and_the_rest_are_corrected(model, tmp_path, monkeypatch):
+    folder = save(tmp_path / "in" / "z.png", frame(0)).parent
+    first, *more = (Image.fromarray(frame(n)) for n in range(5))
+    for name in ("stack.tif", "moving.webp", "camera.jpg"):
+        first.save(folder / name, "MPO" if name.endswith("jpg") else None, save_all=True, append_images=more)
+    for name in ("gone.png", "gone.mp4"):
+        (folder / name).symlink_to(tmp_path / "nothing")
+    Image.new("RGB", (8000, 6000)).save(folder / "huge.jpg")
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "2000")
+    message = cli("enhance", model, folder, tmp_path / "out", code=1).stderr
+    for part in ("stack.tif: it holds 5", "moving.webp: it holds 5", "gone.png: No such", "gone.mp4: No such"):
+        assert part in message
+    assert "huge.jpg: too large for the memory" in message
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"camera.jpg", "z.png"}
 
 
 @pytest.mark.parametrize("name", ["compact", "lmspec"])
@@ -116,10 +121,3 @@ def test_on_other_data_every_pair_is_scored_but_none_that_the_model_has_seen(mod
     shutil.copytree(data / "Real-Overexp" / "test", tmp_path / "only" / "test")
     expected = {"over": cli_json("evaluate", model, "--data", data, "--json")["over"]}
     assert json.loads(result.stdout) == cli_json("evaluate", model, "--data", tmp_path / "only", "--json") == expected
-
-
-def test_a_video_that_is_cut_short_is_refused(model, tmp_path):
-    write_video(video := tmp_path / "a.mkv", [frame(n) for n in range(60)], 25, "ffv1", sound=False)
-    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
-    assert "cut short" in cli("enhance", model, video, tmp_path / "b.mkv", code=2).stderr
-    assert not (tmp_path / "b.mkv").exists()

@@ -21,6 +21,7 @@ from tests.support import (
     epochs_recorded,
     needs,
     text_of,
+    tiny_recipe,
     wait_until,
     workers_started,
     write_space,
@@ -40,13 +41,20 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+PriorityType=priority/basic
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 GresTypes=gpu
-NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} CPUs=8 RealMemory=4000 Gres=gpu:2
-NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} CPUs=8 RealMemory=4000 Gres=gpu:2
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} CPUs=8 RealMemory=20000 Gres=gpu:2
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} CPUs=8 RealMemory=20000 Gres=gpu:2
 PartitionName=p Nodes=n1,n2 Default=YES
+PartitionName=cancelling Nodes=n1 PreemptMode=CANCEL GraceTime=60
+PartitionName=abrupt Nodes=n1 PreemptMode=CANCEL
+PartitionName=requeueing Nodes=n1 PreemptMode=REQUEUE
+PartitionName=urgent Nodes=n1 PriorityTier=2
 """
 
 
@@ -89,7 +97,7 @@ def slurm(monkeypatch):
             wait_until(lambda: shell("sinfo", "-h", "-o", "%D %t").strip() == "2 idle", seconds=60)
             yield
         finally:
-            shell("scancel", "--partition", "p")
+            shell("scancel", "--me")
             with suppress(AssertionError):
                 wait_until(lambda: not shell("squeue", "-h"), seconds=45)
             for daemon in reversed(daemons):
@@ -155,13 +163,15 @@ def test_a_sweep_runs_on_both_nodes_is_joined_warned_and_requeued_and_finishes(s
     assert not processes_of(job, helper)
 
 
-def test_two_sweeps_share_a_node_and_scancel_ends_one_for_good(slurm, data, tmp_path):
+def test_two_sweeps_share_a_node_and_outlive_a_killed_step_but_not_scancel(slurm, data, tmp_path):
     space = write_space(tmp_path / "s.yaml", {"phase1.epochs": 5000})
     outs = [tmp_path / "a", tmp_path / "b"]
     cancelled, other = (
         launched("--sbatch", "--nodelist=n1", "--", "sweep", space, "--data", data, "--out", out) for out in outs
     )
     wait_until(lambda: all(map(epochs_recorded, outs)))
+    next(process for process in processes_of(cancelled) if process.name() == "srun").kill()
+    wait_until(lambda: len(workers_started(outs[0])) == 2, seconds=90)
     family = processes_of(cancelled)
     shell("scancel", cancelled)
     wait_until(lambda: state_of(cancelled) == "CANCELLED" and are_gone(family), seconds=60)
@@ -169,6 +179,54 @@ def test_two_sweeps_share_a_node_and_scancel_ends_one_for_good(slurm, data, tmp_
     before = epochs_recorded(outs[1])
     wait_until(lambda: epochs_recorded(outs[1]) > before + 3)
     assert (state_of(cancelled), state_of(other), len(workers_started(outs[1]))) == ("CANCELLED", "RUNNING", 1)
+
+
+@pytest.mark.parametrize(
+    ("partition", "kind", "requeues"),
+    [("cancelling", "sweep", 1), ("cancelling", "train", 0), ("abrupt", "train", 1), ("requeueing", "train", 1)],
+)
+def test_a_preempted_job_stops_cleanly_and_goes_on(partition, kind, requeues, slurm, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("SBATCH_PARTITION", "urgent")  # The option outranks it.
+    out, endless = tmp_path / "out", {"phase1.epochs": 5000, "early_stopping.patience": 5000}
+    (recipe := tmp_path / "r.yaml").write_text(tiny_recipe(endless).to_yaml())
+    inner = [write_space(tmp_path / "s.yaml", endless)] if kind == "sweep" else [recipe, "--subset", "over"]
+    job = launched("--partition", partition, "--requeues", requeues, "--", kind, *inner, "--data", data, "--out", out)
+
+    def epochs():
+        return epochs_recorded(out) if kind == "sweep" else log().count("\nepoch ")
+
+    def log():
+        return text_of(out / "slurm" / f"{job}.log")
+
+    wait_until(epochs)
+    shell("sbatch", "--nodes=1", "--cpus-per-task=8", "--mem=1G", "--output=/dev/null", "--wrap=true")
+    wait_until(lambda: state_of(job) not in ("RUNNING", "COMPLETING"), seconds=45)
+    assert "Stopped by SIGTERM" in log() and "Traceback" not in log(), log()
+    assert (state_of(job) == "PENDING") == bool(requeues), log()
+    before = epochs()
+    if requeues:
+        wait_until(lambda: not shell("scontrol", "update", f"job={job}", "StartTime=now") and epochs() > before)
+    else:
+        again = shlex.split(re.search(r"To go on: tuner (.*)", log())[1])
+        job = re.search(r"Submitted job (\d+)", cli(*again).stdout)[1]
+        assert int(wait_until(lambda: re.search(r"epoch (\d+)/", log()))[1]) > before
+
+
+@pytest.mark.parametrize(
+    ("options", "lines"),
+    [
+        ([], ["--mem=8192M"]),
+        (["--gpus-per-node", 4], ["--mem=20480M"]),
+        (["--mem", "5G"], ["--mem=5G"]),
+        (["--sbatch=--mem-per-gpu=9G"], ["--mem-per-gpu=9G"]),
+    ],
+)
+def test_a_job_asks_for_memory_that_fits_its_workers(options, lines, data, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    script = cli(
+        "launch", "slurm", "--time", "1h", *options, "--dry-run", "--", "sweep", "quick", "--data", data
+    ).stdout
+    assert re.findall(r"#SBATCH (--mem.*)", script) == lines
 
 
 def test_the_script_is_short_and_users_text_stays_text(data, tmp_path):

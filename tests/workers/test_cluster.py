@@ -70,7 +70,7 @@ def test_each_worker_has_its_own_gpu_and_the_sweep_outlives_a_node_and_uses_a_ne
     os.killpg(doomed.pid, signal.SIGKILL)
     wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in seen))
     cluster.add("second", 1)
-    assert "torch cannot use the reserved GPUs" in finish(driver)
+    finish(driver)
     assert [node for node, _, _ in workers_started(out)] == ["first", "first", "second"]
     assert not cli_json("best", out, "--json")["over"]["provisional"]
     assert not cli_json("status", out, "--json")["studies"]["over"]["trials"]["failed"]
@@ -94,6 +94,23 @@ def test_an_unfit_cluster_is_refused_before_anything_is_written(cluster, data, t
     assert "Node blind cannot read the data" in message
     assert "Node apart does not see the sweep folder" in message
     assert not list((tmp_path / "shared").iterdir())
+
+
+def test_a_gpu_that_torch_cannot_use_stops_the_sweep(cluster, data, tmp_path):
+    cluster.add("bare", 1, TUNER_FAKE_GPUS="", CUDA_VISIBLE_DEVICES="99")
+    sweep = cluster.sweep(write_space(tmp_path / "s.yaml"), data, tmp_path / "out")
+    assert "On bare: A GPU is reserved, but torch" in run(*sweep, env=cluster.environment, code=1).stderr
+
+
+def test_one_process_can_use_a_private_ray_and_then_a_cluster(cluster, tmp_path):
+    script = (
+        "import os, sys; from tuner.workers.connection import connected; from tuner.workers.capacity import Demand\n"
+        "for address in (None, sys.argv[1]):\n"
+        "    with connected(address, Demand(workers=1, gpus_per_worker=0)):\n"
+        "        import ray; print(ray.get_runtime_context().gcs_address == sys.argv[1])\n"
+        "    assert 'RAY_AUTH_TOKEN' not in os.environ"
+    )
+    assert run("-c", script, cluster.address, python=True, env=cluster.environment).stdout.split() == ["False", "True"]
 
 
 def test_workers_that_do_not_fit_are_demand_that_an_autoscaler_can_see(cluster, data, tmp_path):

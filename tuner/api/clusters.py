@@ -1,20 +1,23 @@
 """Launching a request as a SLURM job, and what that job and its nodes then run."""
 
-import os
+import math
+import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tuner.api.notes import OnNote
 from tuner.api.requests import Request, ResumeRequest, SweepRequest, TrainRequest
 from tuner.config.plugins import Plugin
-from tuner.slurm import job, submission
+from tuner.slurm import control, head, submission
+from tuner.slurm.job import Job, Work
+from tuner.slurm.memory import memory_for
 from tuner.slurm.script import Allocation, job_script
 from tuner.sweep.folder import MANIFEST
 from tuner.system.errors import InputError
 from tuner.system.files import SLURM_FOLDER
 from tuner.system.lease import live_holder
-from tuner.system.pipeline import usable_cores
+from tuner.system.shell import command
 
 __all__ = ["Allocation", "JobPlan", "join_sweep", "plan_job", "plan_join", "run_job", "serve_node"]
 
@@ -49,7 +52,17 @@ def plan_job(allocation: Allocation, request: Request, arguments: Sequence[str])
         arguments = (*arguments, "--out", str(folder))
     copies = {_place_of_copy(folder, plugin): plugin for plugin in request.plugins.located}
     arguments = [*_without_plugins(arguments), *(f"--plugin={_spec(place, p)}" for place, p in copies.items())]
+    allocation = replace(allocation, memory=memory_for(allocation, _workers_a_node(allocation, request)))
     return JobPlan(folder, job_script(allocation, folder, arguments), isinstance(request, SweepRequest), copies)
+
+
+def _workers_a_node(allocation: Allocation, request: Request | None) -> int:
+    if isinstance(request, TrainRequest):
+        return 1
+    share, most = (request.options.gpus_per_worker, request.options.workers) if request else (None, None)
+    if share == 0 or not allocation.gpus_per_node:
+        return min(allocation.cpus, most or allocation.cpus)
+    return math.ceil(allocation.gpus_per_node / (share or 1))
 
 
 def _place_of_copy(folder: Path, plugin: Plugin) -> Path:
@@ -71,31 +84,43 @@ def plan_join(allocation: Allocation, folder: Path) -> JobPlan:
     """A job that lends its nodes to a running sweep."""
     if not (folder / SLURM_FOLDER).is_dir():
         raise InputError(f"{folder} holds no sweep that was launched on SLURM, so there is nothing to join.")
+    allocation = replace(allocation, memory=memory_for(allocation, _workers_a_node(allocation, None)))
     return JobPlan(folder, job_script(allocation, folder, None))
 
 
-def run_job(request: Request, arguments: Sequence[str], gpus: int, requeues: int, on_note: OnNote) -> int:
-    """Inside a job: run the request's command, or `resume` once a sweep has been requeued. Returns the exit code."""
+def run_job(request: Request, arguments: Sequence[str], gpus: int, requeues: int, asked: str, on_note: OnNote) -> int:
+    """Inside a job that was launched with the options `asked`: run the request's command. Returns the exit code."""
     folder = request.folder if isinstance(request, ResumeRequest) else request.out
     assert folder is not None
-    is_requeued = int(os.environ.get("SLURM_RESTART_COUNT", "0")) > 0
-    if isinstance(request, SweepRequest) and is_requeued and (folder / MANIFEST).exists():
-        arguments = ["resume", str(folder), *request.options.for_resume()]
-        arguments += [f"--plugin={plugin.name}" for plugin in request.plugins.located]
+
+    def to_go_on() -> Sequence[str]:
+        if not (isinstance(request, SweepRequest) and (folder / MANIFEST).exists()):
+            return arguments
+        plugins = [f"--plugin={plugin.name}" for plugin in request.plugins.located]
+        return ["resume", str(folder), *request.options.for_resume(), *plugins]
+
+    def again() -> str:
+        return command("launch", "slurm", *shlex.split(asked), "--", *to_go_on())
+
     needs_ray = not isinstance(request, TrainRequest)
-    return job.run_job(folder.absolute(), arguments, needs_ray=needs_ray, gpus=gpus, requeues=requeues, say=on_note)
+    if gpus and not needs_ray:
+        from tuner.model.gpus import require_reserved_gpu
+
+        require_reserved_gpu()
+    now = to_go_on() if control.restarts() else arguments
+    return Job(Work(folder.absolute(), now, needs_ray, gpus, requeues, again), on_note).run()
 
 
 def join_sweep(folder: Path, gpus: int, on_note: OnNote) -> None:
     """Inside a job: lend its nodes to the sweep until that stops."""
-    job.join(folder, gpus, on_note)
+    head.join(folder, gpus, on_note)
 
 
 def serve_node(
     ip: str | None, head: str | None, cpus: int | None, gpus: int | None, on_ready: Callable[[str], None]
 ) -> None:
     """Run one Ray node, with all of this machine by default. `on_ready` gets the head's address."""
-    from tuner.workers.connection import local_gpus
+    from tuner.workers.connection import cpu_workers, local_gpus
     from tuner.workers.node import serve
 
-    serve(ip, head, usable_cores() if cpus is None else cpus, local_gpus() if gpus is None else gpus, on_ready)
+    serve(ip, head, cpu_workers() if cpus is None else cpus, local_gpus() if gpus is None else gpus, on_ready)

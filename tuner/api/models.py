@@ -78,13 +78,23 @@ def evaluate(
 
 
 def enhance(
-    model: Path, source: Path, target: Path, overwrite: bool, plugins: Plugins, on_note: OnNote, counter: FrameCounter
+    model: Path,
+    source: Path,
+    target: Path,
+    *,
+    overwrite: bool,
+    image_format: str | None,
+    plugins: Plugins,
+    on_note: OnNote,
+    counter: FrameCounter,
 ) -> None:
     """Correct an image, a folder tree or a video."""
-    from tuner.inference.enhancement import plan_enhancement, run_enhancement
+    from tuner.inference.enhancement import run_enhancement
+    from tuner.inference.enhancement_plan import plan_enhancement
     from tuner.inference.model import load_model
 
-    plan, loaded = plan_enhancement(source, target, overwrite=overwrite), load_model(model, plugins=plugins)
+    plan = plan_enhancement(source, target, overwrite=overwrite, image_format=image_format)
+    loaded = load_model(model, plugins=plugins)
     for note in warnings_of(read_card(model)):
         on_note(note)
     if plan.skipped:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from tuner.system.errors import InputError, RunError, described
+from tuner.system.platforms import require_posix
 from tuner.system.stopping import Stop, Stopped
 
 
@@ -22,6 +23,7 @@ class Tuner(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # A file name need not be UTF-8.
             sys.stdout.reconfigure(errors="surrogateescape")
         try:
+            require_posix()
             with Stop().on_signals(at_once=True):
                 return super().invoke(ctx)
         except Stopped as stop:

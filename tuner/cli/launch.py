@@ -44,7 +44,7 @@ def _request(arguments: Sequence[str]) -> "Request":
 @click.option("--gpus-per-node", type=click.IntRange(0), default=1, show_default=True)
 @click.option("--time", required=True, help="The job's time limit, such as 12h or 1-00:00:00.")
 @click.option("--cpus-per-node", type=click.IntRange(1), help="[default: 4 a GPU]")
-@click.option("--mem", "memory", help="Memory for each node, such as 32G.")
+@click.option("--mem", "memory", help="Memory for each node, such as 32G. [default: 4G a worker, and 4G more]")
 @click.option("--partition")
 @click.option("--account")
 @click.option(
@@ -102,13 +102,14 @@ def node(address: str | None, ip: str | None, cpus: int | None, gpus: int | None
 @launch.command(hidden=True)
 @click.option("--gpus", type=int, required=True)
 @click.option("--requeues", type=int, required=True)
+@click.option("--asked", default="")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @click.pass_context
-def job(context: click.Context, gpus: int, requeues: int, arguments: tuple[str, ...]) -> None:
+def job(context: click.Context, gpus: int, requeues: int, asked: str, arguments: tuple[str, ...]) -> None:
     """What a job script runs."""
     from tuner.api.clusters import run_job
 
-    context.exit(run_job(_request(arguments), arguments, gpus, requeues, note))
+    context.exit(run_job(_request(arguments), arguments, gpus, requeues, asked, note))
 
 
 @launch.command(hidden=True)

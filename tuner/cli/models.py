@@ -102,13 +102,19 @@ def evaluate(model: Path, data: Path, split: Any, subset: Any, plugins: tuple[st
 @click.argument("source", metavar="INPUT", type=options.PATH)
 @click.argument("target", metavar="OUTPUT", type=options.PATH)
 @click.option("--overwrite", is_flag=True, help="Replace outputs that exist. Inputs are never replaced.")
+@click.option(
+    "--format",
+    "image_format",
+    type=click.Choice(["png", "tif", "bmp", "jpg", "webp"], case_sensitive=False),
+    help="For images. The first three lose nothing. [default: each input's own]",
+)
 @options.plugins
-def enhance(model: Path, source: Path, target: Path, overwrite: bool, plugins: tuple[str, ...]) -> None:
+def enhance(plugins: tuple[str, ...], **parameters: Any) -> None:
     """Correct an image, a folder tree or a video."""
     from tuner.api import models
     from tuner.cli.counter import counting
 
-    models.enhance(model, source, target, overwrite, Plugins.given(plugins), note, counting)
+    models.enhance(**parameters, plugins=Plugins.given(plugins), on_note=note, counter=counting)
 
 
 @click.command()

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
-from tuner.system.errors import InputError
+from tuner.system.errors import InputError, RunError
 from tuner.system.files import atomic_path
 
 Pixels = NDArray[np.uint8]
@@ -26,6 +26,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 def read_image(path: Path) -> Pixels:
     """The file's pixels. One that cannot be read is refused with the cause."""
     with _opened(path) as image:
+        if (pages := _pages(image)) > 1:
+            raise ValueError(f"it holds {pages} images. Save each as a file of its own")
         ImageOps.exif_transpose(image, in_place=True)
         return _rgb(image)
 
@@ -48,10 +50,32 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError:
         raise InputError(f"{path}: larger than the limit of 100 megapixels") from None
+    except MemoryError:
+        raise InputError(f"{path}: too large for the memory that is free") from None
     except UnidentifiedImageError:
         raise InputError(f"{path}: not an image, or its start is damaged") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _pages(image: Image.Image) -> int:
+    """A camera's JPEG or TIFF may hold small previews, which do not count."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    if not image.is_animated:
+        return 1
+    pages = sum(not page.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1 for page in ImageSequence.Iterator(image))
+    image.seek(0)
+    return pages
+
+
+def count_pixels(path: Path) -> int:
+    """From the header alone. 0 if that cannot be read."""
+    try:
+        with _opened(path) as image:
+            return image.width * image.height
+    except InputError:
+        return 0
 
 
 def _rgb(image: Image.Image) -> Pixels:
@@ -75,11 +99,13 @@ def has_16_bits(path: Path) -> bool:
 
 def write_image(path: Path, pixels: Pixels) -> None:
     """In the format that the name asks for, losing as little as that format allows at a sensible size."""
-    with atomic_path(path) as scratch:
-        options: dict[str, Any] = (
-            {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".jfif", ".webp") else {}
-        )
-        Image.fromarray(pixels).save(scratch, compress_level=1, **options)
+    is_lossy = path.suffix.lower() in (".jpg", ".jpeg", ".jfif", ".webp")
+    options: dict[str, Any] = {"quality": 95, "subsampling": 0} if is_lossy else {}
+    try:
+        with atomic_path(path) as scratch:
+            Image.fromarray(pixels).save(scratch, compress_level=1, **options)
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def list_files(folder: Path) -> list[Path]:

@@ -6,9 +6,10 @@ from pathlib import Path
 from tuner.data.names import role_named
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
-VIDEO_SUFFIXES = frozenset(
+WRITTEN_VIDEO_SUFFIXES = frozenset(
     {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".ts", ".mts", ".m2ts"}
 )
+VIDEO_SUFFIXES = WRITTEN_VIDEO_SUFFIXES | {".dv", ".mxf", ".vob"}
 MANIFEST_HEADER = re.compile(r"(?im)^(?=.*\binput\b)(?=.*\btarget\b).*?([,;\t|]).*$")
 """The first group is the delimiter."""
 FIGURE_MARK = "endo-tuner compare"

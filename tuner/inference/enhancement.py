@@ -1,110 +1,58 @@
-"""Correcting an image, a folder tree or a video. Decoding, the model and encoding overlap."""
+"""Correcting the images and videos of a plan. Decoding, the model and encoding overlap."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from tuner.data.images import Pixels, list_files, read_image, write_image
-from tuner.data.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_side_of_pairs
-from tuner.inference.model import Model
-from tuner.system.errors import InputError, RunError, cannot, counted, listing
-from tuner.system.extras import require_extra
-from tuner.system.files import file_digest
+import torch
+
+from tuner.data.images import Pixels, count_pixels, read_image, write_image
+from tuner.inference.enhancement_plan import Enhancement, Move
+from tuner.inference.model import Model, TooLargeError
+from tuner.system.errors import InputError, RunError, cannot, counted
 from tuner.system.pipeline import threaded_map
 
-Move = tuple[Path, Path]
-
-
-@dataclass(frozen=True)
-class Enhancement:
-    """Each input with its output."""
-
-    images: list[Move]
-    videos: list[Move]
-    frames: int | None
-    skipped: list[Path]
-    """Files that are neither images nor videos of a known kind."""
-
-
-def plan_enhancement(source: Path, target: Path, *, overwrite: bool) -> Enhancement:
-    """Pair each input with its output, and refuse to overwrite what must not be."""
-    target = target.resolve()  # Through a folder that is yet to be made, `..` could lead back to the inputs.
-    moves, skipped = _folder_moves(source, target) if source.is_dir() else ([_file_move(source, target)], [])
-    inputs = {_identity(path) for path, _ in moves}
-    existing = [path for _, path in moves if path.exists()]
-    if clashes := [path for path in existing if _identity(path) in inputs]:
-        raise InputError(f"The output would overwrite its input: {listing(clashes, 3)}. Choose another place.")
-    if in_data := _in_a_data_set(existing):
-        raise InputError(
-            f"The output would overwrite frames of a data set: {listing(in_data, 3)}. Choose another place."
-        )
-    if existing and not overwrite:
-        raise InputError(
-            f"{counted(len(existing), 'output')} would be replaced: {listing(existing, 3)}. Add --overwrite."
-        )
-    images, videos = ([move for move in moves if _is_video(move[0]) == kind] for kind in (False, True))
-    if not videos:
-        return Enhancement(images, videos, len(images), skipped)
-    require_extra("video", "av")
-    from tuner.inference.video import count_frames
-
-    counts = [count_frames(path) for path, _ in videos]
-    return Enhancement(images, videos, len(images) + sum(counts) if all(counts) else None, skipped)
-
-
-def _in_a_data_set(paths: list[Path]) -> list[Path]:
-    """The files that lie in a layout of pairs, or that a command has read as pairs."""
-    if not paths:
-        return []
-    from tuner.data.store import stored_digests
-
-    sides, known = set(filter(is_side_of_pairs, {path.parent for path in paths})), stored_digests()
-    return [path for path in paths if path.parent in sides or (known and path.is_file() and file_digest(path) in known)]
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino
-
-
-def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
-
-
-def _folder_moves(source: Path, target: Path) -> tuple[list[Move], list[Path]]:
-    if target.is_file():
-        raise InputError(f"{source} is a folder, so the output must be one too, but {target} is a file.")
-    everything = list_files(source)
-    if not (names := [name for name in everything if name.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES]):
-        raise InputError(f"{source} holds no images or videos.")
-    return [(source / name, target / name) for name in names], sorted(set(everything) - set(names))
-
-
-def _file_move(source: Path, target: Path) -> Move:
-    if not source.exists():
-        raise InputError(f"{source}: no such file or folder.")
-    if target.is_dir() or not target.suffix:
-        target /= source.name
-    if target.suffix.lower() not in (kinds := VIDEO_SUFFIXES if _is_video(source) else IMAGE_SUFFIXES):
-        raise InputError(f"{target}: the output's name should end in one of {', '.join(sorted(kinds))}.")
-    return source, target
+_LARGE_PIXELS = 2**22
+"""Larger images are corrected one at a time, so one that does not fit in memory takes no others with it."""
+_OF_ONE_FILE = (InputError, MemoryError, torch.OutOfMemoryError)
 
 
 def run_enhancement(model: Model, plan: Enhancement, on_frame: Callable[[], None]) -> None:
-    """A file that cannot be read does not hold up the others. All such files are named at the end."""
-    problems = _correct_images(model, plan.images, on_frame)
+    """A file that cannot be corrected does not hold up the others. All such files are named at the end."""
+    large = {move for move in plan.images if count_pixels(move[0]) > _LARGE_PIXELS}
+    problems = _correct_images(model, [move for move in plan.images if move not in large], on_frame)
+    for source, target in sorted(large):
+        try:
+            write_image(target, model(read_image(source)))
+            on_frame()
+        except _OF_ONE_FILE as error:
+            problems.append(_problem(source, error))
+    damaged = []
     for source, target in plan.videos:
-        from tuner.inference.video import correct_video
+        from tuner.inference.video.correction import correct_video
 
         try:
-            correct_video(model, source, target, on_frame)
-        except InputError as error:
-            problems.append(str(error))
+            if times := correct_video(model, source, target, on_frame):
+                damaged.append(f"{source} is damaged from {times}. The rest of it was corrected, and is in {target}.")
+        except _OF_ONE_FILE as error:
+            problems.append(_problem(source, error))
+    _report(problems, damaged, done=len(plan.images) + len(plan.videos) - len(problems))
+
+
+def _problem(source: Path, error: Exception) -> str:
+    if isinstance(error, InputError) and not isinstance(error, TooLargeError):
+        return str(error)
+    return f"{source}: too large for the memory that is free"
+
+
+def _report(problems: list[str], damaged: list[str], done: int) -> None:
+    lines = [cannot("correct", "file", problems)] if problems else []
+    if problems and not done:
+        raise InputError(lines[0])
     if problems:
-        done = len(plan.images) + len(plan.videos) - len(problems)
-        message = cannot("read", "file", problems)
-        raise RunError(f"{message}\nThe other {done} were corrected.") if done else InputError(message)
+        lines.append(f"{counted(done, 'other file')} {'was' if done == 1 else 'were'} corrected.")
+    if lines or damaged:
+        raise RunError("\n".join(lines + damaged))
 
 
 def _correct_images(model: Model, moves: list[Move], on_frame: Callable[[], None]) -> list[str]:

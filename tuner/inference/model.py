@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -21,9 +22,21 @@ from tuner.model.networks import CONSTRUCTION_SEED, build_generator
 from tuner.model.pixels import to_float
 from tuner.model.seeding import global_seed
 from tuner.system.errors import InputError, listing
+from tuner.system.limits import usable_memory
 from tuner.system.pipeline import bounded_map
 
 _PIXELS_IN_FLIGHT = 2**23
+_BYTES_A_PIXEL = {"compact": 70, "lmspec": 400}
+"""At the peak of correcting a frame on a CPU, in bfloat16."""
+_ALLOCATION_FAILURE = re.compile(r"can't allocate memory|bad_alloc|could not (create|execute) a primitive")
+"""On a CPU, torch has no exception of its own for this."""
+
+
+class TooLargeError(InputError):
+    """A frame does not fit in memory."""
+
+    def __init__(self, image: Pixels) -> None:
+        super().__init__(f"A frame of {image.shape[1]} × {image.shape[0]} is too large for the memory that is free.")
 
 
 class Model:
@@ -44,15 +57,14 @@ class Model:
             raise InputError("The image is larger than the limit of 100 megapixels.")
         if not self.hardware.is_gpu:
             torch.set_num_threads(self.hardware.threads)
-        return self._correct([image])[0]
+        return self._correct_alone(image)
 
     def correct_all(self, images: Iterable[Pixels]) -> Iterator[Pixels]:
         """Correct many frames, in order: in batches on a GPU, and one to a core on a CPU."""
         for (height, width, _), alike in itertools.groupby(images, np.shape):
             at_once = max(1, _PIXELS_IN_FLIGHT // (height * width))
-            if (
-                not self.recipe.model.is_builtin
-            ):  # It may mix a batch's frames, or not be safe to call from two threads.
+            # A user's network may mix a batch's frames, or not be safe to call from two threads.
+            if not self.recipe.model.is_builtin:
                 yield from map(self, alike)
             elif self.hardware.is_gpu:
                 while batch := list(itertools.islice(alike, min(at_once, 16))):
@@ -62,6 +74,18 @@ class Model:
             else:
                 window = min(at_once, 2 * self.hardware.threads)
                 yield from bounded_map(self.hardware.pool, lambda image: self._correct([image])[0], alike, window)
+
+    def _correct_alone(self, image: Pixels) -> Pixels:
+        # A container's limit is enforced by killing the process, so that has to be foreseen.
+        needed = _BYTES_A_PIXEL.get(self.recipe.model.name, 0) * image.size // 3
+        if not self.hardware.is_gpu and image.size > 3 * _PIXELS_IN_FLIGHT and needed > usable_memory():
+            raise TooLargeError(image)
+        try:
+            return self._correct([image])[0]
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, MemoryError) or _ALLOCATION_FAILURE.search(str(error)):
+                raise TooLargeError(image) from None
+            raise
 
     def _correct_in_parts(self, images: list[Pixels]) -> list[Pixels]:
         with suppress(torch.OutOfMemoryError) if len(images) > 1 else nullcontext():

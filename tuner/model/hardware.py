@@ -12,8 +12,10 @@ from typing import TypeVar
 import numba
 import torch
 
+from tuner.model.gpus import has_gpu
 from tuner.system.errors import InputError
-from tuner.system.pipeline import bounded_map, usable_cores
+from tuner.system.limits import usable_cores
+from tuner.system.pipeline import bounded_map
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -36,7 +38,7 @@ class Hardware:
     @classmethod
     def detect(cls, threads: int | None = None) -> "Hardware":
         """A GPU if there is one, in bfloat16 if that is native."""
-        if torch.cuda.is_available():
+        if has_gpu():
             device, native = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             features = torch.cpu.get_capabilities()

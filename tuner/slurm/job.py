@@ -1,144 +1,122 @@
-"""Inside a SLURM job: bring up Ray on its nodes, run the command, and requeue when there is work left."""
+"""Inside a SLURM job: run the command, keep its nodes alive, and requeue when there is work left."""
 
-import itertools
-import json
-import os
-import re
-import secrets
 import signal
-import socket
 import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from tuner.slurm import control, steps
+from tuner.slurm.control import JobState
+from tuner.slurm.head import running_head
 from tuner.system.errors import RunError
-from tuner.system.files import SLURM_FOLDER, atomic_path, write_file
-from tuner.system.lease import Lease
 from tuner.system.stopping import WORK_LEFT, Stopped
-from tuner.workers.node import head_answers, running_node
 
-_TUNER = [sys.executable, "-P", "-m", "tuner"]
-_JOIN_PATIENCE = 120
-
-Say = Callable[[str], None]
+_MOST_STEP_RESTARTS = 3
 
 
-def _scontrol(*arguments: str) -> dict[str, str]:
-    output = subprocess.run(["scontrol", *arguments], capture_output=True, text=True).stdout
-    return dict(reversed(re.findall(r"(\w+)=(\S*)", output)))
+@dataclass(frozen=True)
+class Work:
+    """What a job is to do."""
+
+    folder: Path
+    arguments: Sequence[str]
+    needs_ray: bool
+    gpus: int
+    requeues: int
+    again: Callable[[], str]
+    """Gives the command that launches the rest of the work."""
 
 
-def run_job(folder: Path, arguments: Sequence[str], *, needs_ray: bool, gpus: int, requeues: int, say: Say) -> int:
-    """Return the job's exit code."""
-    job, restarts = os.environ["SLURM_JOB_ID"], int(os.environ.get("SLURM_RESTART_COUNT", "0"))
-    if restarts > requeues:
-        say(f"This job has been requeued more than {requeues} times, so it ends here.")
-        return WORK_LEFT
-    received: list[int] = []
-    command: subprocess.Popen[bytes] | None = None
+class Job:
+    """Runs one command for as long as SLURM lets it."""
 
-    def pass_on(number: int, _: object) -> None:
-        received.append(number)
-        if command is None:
+    def __init__(self, work: Work, say: Callable[[str], None]) -> None:
+        self._work, self._say = work, say
+        self._command: subprocess.Popen[bytes] | None = None
+        self._was_stopped = self._wants_requeue = False
+
+    def run(self) -> int:
+        """Return the job's exit code."""
+        if control.restarts() > self._work.requeues:
+            return self._end(f"this job has been requeued more than {self._work.requeues} times")
+        for number in (signal.SIGUSR1, signal.SIGTERM):
+            signal.signal(number, self._pass_on)
+        try:
+            code = self._run_command()
+        except Stopped:
+            code = WORK_LEFT
+        except RunError:
+            if not JobState.now().is_preempted:  # Otherwise the nodes were signalled while they started.
+                raise
+            code, self._was_stopped = WORK_LEFT, True
+        return code if code == 0 or not self._was_stopped else self._requeue()
+
+    def _pass_on(self, number: int, _: object) -> None:
+        was_stopped, self._was_stopped = self._was_stopped, True
+        self._wants_requeue |= number == signal.SIGUSR1
+        if self._command is not None:
+            self._command.send_signal(number)
+        elif not was_stopped:
             raise Stopped(signal.Signals(number).name)
-        command.send_signal(number)
 
-    for number in (signal.SIGUSR1, signal.SIGTERM):
-        signal.signal(number, pass_on)
-    try:
+    def _run_command(self) -> int:
+        work = self._work
         with ExitStack() as stack:
-            address = (
-                ["--address", stack.enter_context(_cluster(folder / SLURM_FOLDER, gpus, say))] if needs_ray else []
-            )
-            command = subprocess.Popen([*_TUNER, *arguments, *address])
-            code = command.wait()
-    except Stopped:
-        code = WORK_LEFT
-    if code == 0 or not received:
-        return code
+            start_step: Callable[[], steps.Step] = steps.start_lookout
+            arguments = list(work.arguments)
+            if work.needs_ray:
+                head = stack.enter_context(running_head(work.folder))
+                start_step = partial(steps.start_nodes, head, work.gpus, self._say)
+                arguments += ["--address", head]
+            self._step = start_step()
+            stack.callback(lambda: steps.end(self._step))
+            self._command = command = subprocess.Popen([*steps.TUNER, *arguments])
+            restarts = 0
+            while command.poll() is None:
+                with suppress(subprocess.TimeoutExpired):
+                    command.wait(1)
+                if self._step.poll() is not None and not self._was_stopped:
+                    restarts += 1
+                    self._restart_or_stop(start_step, may_restart=restarts <= _MOST_STEP_RESTARTS)
+            # The command may have failed for the loss of its nodes, before their step had ended.
+            self._was_stopped |= command.returncode != 0 and JobState.now().is_preempted
+            return command.returncode
 
-    # After scancel, and when SLURM requeues a preempted job itself, the job is no longer running.
-    now = _scontrol("show", "job", job)
-    is_preempted = now.get("PreemptTime", "None") != "None"
-    if now.get("JobState") == "RUNNING" and (signal.SIGUSR1 in received or is_preempted):
-        if restarts < requeues:
-            say(f"Requeueing, {restarts + 1} of at most {requeues} times.")
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            subprocess.run(["scontrol", "requeue", job], check=False)
-        else:
-            say(f"There is work left, but this job has used its {requeues} requeues. Launch it again to go on.")
-    return WORK_LEFT
-
-
-def join(folder: Path, gpus: int, say: Say) -> None:
-    """Lend this job's nodes to the sweep in `folder` until its head has gone."""
-    head, deadline = folder / SLURM_FOLDER / "head", time.monotonic() + _JOIN_PATIENCE
-    while not (head.exists() and head_answers(address := head.read_text())):
-        if time.monotonic() > deadline:
-            say("The sweep is not running, so there is nothing to join.")
-            return
-        time.sleep(2)
-    _use_token(folder / SLURM_FOLDER / "token")
-    with _nodes(address, gpus, say) as nodes:
-        nodes.wait()
-
-
-def _use_token(path: Path) -> None:
-    os.environ.pop("RAY_AUTH_TOKEN", None)
-    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(path))
-
-
-@contextmanager
-def _cluster(place: Path, gpus: int, say: Say) -> Iterator[str]:
-    """A head with no workers of its own beside this script, and one node on each of the job's machines."""
-    place.mkdir(exist_ok=True)
-    with Lease(place):  # A second job for this sweep must not replace the first one's token.
-        try:
-            with atomic_path(place / "token") as scratch:
-                scratch.touch(0o600)
-                scratch.write_text(secrets.token_hex(32))
-            _use_token(place / "token")
-            with running_node(_head_ip(), None, 0, 0) as head, _nodes(head.gcs_address, gpus, say):
-                write_file(place / "head", head.gcs_address)
-                yield head.gcs_address
-        finally:
-            for name in ("head", "token"):
-                (place / name).unlink(missing_ok=True)
-
-
-def _head_ip() -> str:
-    name = os.environ.get("TUNER_HEAD_IP") or _scontrol("show", "node", os.environ["SLURMD_NODENAME"])["NodeAddr"]
-    return socket.gethostbyname(name)
-
-
-@contextmanager
-def _nodes(head: str, gpus: int, say: Say) -> Iterator[subprocess.Popen[str]]:
-    count, cpus = int(os.environ["SLURM_JOB_NUM_NODES"]), os.environ.get("SLURM_CPUS_PER_TASK", "1")
-    step = [
-        "srun",
-        f"--ntasks={count}",
-        f"--cpus-per-task={cpus}",
-        "--no-kill",
-        "--kill-on-bad-exit=0",
-        "--wait=0",
-        "--export=ALL",
-    ]
-    node = [*_TUNER, "launch", "node", "--json", "--address", head, "--cpus", cpus, "--gpus", str(gpus)]
-    with subprocess.Popen([*step, *node], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as nodes:
-        try:
-            assert nodes.stdout is not None
-            records = (json.loads(line) for line in nodes.stdout if line.startswith('{"joined"'))
-            if (joined := sum(record["joined"] for record in itertools.islice(records, count))) < count:
-                raise RunError(f"Only {joined} of {count} nodes could join the Ray head at {head}.")
-            say(f"{count} node(s) have joined the Ray head at {head}.")
-            yield nodes
-        finally:
-            # srun would kill its tasks outright. Signalled through SLURM, each node clears up after itself.
-            subprocess.run(["scancel", "--signal=TERM", os.environ["SLURM_JOB_ID"]], capture_output=True, check=False)
+    def _restart_or_stop(self, start_step: Callable[[], steps.Step], *, may_restart: bool) -> None:
+        assert self._command is not None
+        state = JobState.now()
+        if state.is_preempted:
+            self._say("This job has been preempted.")
+        elif state.is_running and may_restart:
+            self._say("The job's step has died, and is started again.")
+            steps.end(self._step)
             try:
-                nodes.wait(10)
-            except subprocess.TimeoutExpired:
-                nodes.terminate()
+                self._step = start_step()
+            except RunError as error:
+                self._say(str(error))
+            else:
+                return
+        self._was_stopped = True
+        self._wants_requeue |= state.is_running
+        self._command.send_signal(signal.SIGTERM)
+
+    def _requeue(self) -> int:
+        state, requeues = JobState.now(), self._work.requeues
+        if state.is_requeued:
+            self._say("SLURM has requeued this job.")
+            return WORK_LEFT
+        if not (state.is_preempted or (state.is_running and self._wants_requeue)):
+            return self._end("this job was cancelled")
+        if control.restarts() >= requeues:
+            return self._end(f"this job has used its {requeues} requeues")
+        self._say(f"Requeueing, {control.restarts() + 1} of at most {requeues} times.")
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        refusal = control.requeue()
+        return self._end(f"SLURM will not requeue this job ({refusal})") if refusal else WORK_LEFT
+
+    def _end(self, reason: str) -> int:
+        self._say(f"There is work left, but {reason}. To go on: {self._work.again()}")
+        return WORK_LEFT

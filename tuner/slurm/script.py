@@ -33,6 +33,18 @@ class Allocation:
     requeues: int = 10
 
     @property
+    def cpus(self) -> int:
+        """On each node."""
+        return self.cpus_per_node or 4 * max(1, self.gpus_per_node)
+
+    def options(self) -> list[str]:
+        """The options of `launch slurm` that ask for the same."""
+        given = {"nodes": self.nodes, "gpus-per-node": self.gpus_per_node, "time": self.time, "mem": self.memory}
+        given |= {"cpus-per-node": self.cpus_per_node, "partition": self.partition, "account": self.account}
+        words = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        return [*words, *(f"--sbatch={line}" for line in self.sbatch), *(f"--setup={line}" for line in self.setup)]
+
+    @property
     def minutes(self) -> int:
         """`time` is in one of SLURM's forms, or in ours."""
         if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", self.time)):
@@ -55,7 +67,7 @@ def job_script(allocation: Allocation, folder: Path, arguments: Sequence[str] | 
         "nodes": allocation.nodes,
         "ntasks-per-node": 1,
         "gres": f"gpu:{gpus}" if gpus else None,
-        "cpus-per-task": allocation.cpus_per_node or 4 * max(1, gpus),
+        "cpus-per-task": allocation.cpus,
         "mem": allocation.memory,
         "time": f"{allocation.minutes // 60}:{allocation.minutes % 60:02}:00",
         "partition": allocation.partition,
@@ -74,7 +86,8 @@ def job_script(allocation: Allocation, folder: Path, arguments: Sequence[str] | 
     program = [sys.executable, "-P", "-m", "tuner", "launch"]
     if arguments:
         purpose = "Runs the command, and requeues this job if it is warned of its time limit or is preempted."
-        command = [*program, "job", "--gpus", str(gpus), "--requeues", str(allocation.requeues), "--", *arguments]
+        command = [*program, "job", "--gpus", str(gpus), "--requeues", str(allocation.requeues)]
+        command += [f"--asked={shlex.join(allocation.options())}", "--", *arguments]
     else:
         purpose = "Lends this job's nodes to the sweep, for as long as its driver runs."
         command = [*program, "join", "--gpus", str(gpus), str(folder)]
@@ -86,6 +99,15 @@ def job_script(allocation: Allocation, folder: Path, arguments: Sequence[str] | 
         )
         + "\n"
     )
+
+
+def directives_of(script: str) -> list[str]:
+    """The script's #SBATCH lines, as arguments of sbatch."""
+    lines = [line.removeprefix("#SBATCH ") for line in script.partition("\n\n")[0].splitlines()[2:]]
+    try:
+        return [word for line in lines for word in shlex.split(line)]
+    except ValueError:
+        raise InputError("An --sbatch option has a quote that is not closed.") from None
 
 
 def _quoted(value: str) -> str:

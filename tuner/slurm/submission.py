@@ -9,10 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuner.config.plugins import Plugin
+from tuner.slurm.script import directives_of
 from tuner.sweep import creation
 from tuner.sweep.folder import RESERVED
 from tuner.system.errors import InputError
 from tuner.system.files import SLURM_FOLDER, remove, write_file
+
+_NOT_FOR_THE_JOB = ("RAY_AUTH_", "SLURM_MEM_PER_", "SLURM_CPU_BIND", "SLURM_RESTART_COUNT")
+"""sbatch hands on its environment, which may hold another cluster's token, or be that of another job."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ def submit(script: str, folder: Path, plugin_copies: dict[Path, Plugin], *, rese
     """Write and submit a script. `reserve` marks the folder for a new sweep. A refused job leaves nothing behind."""
     if not shutil.which("sbatch"):
         raise InputError("sbatch was not found. Run this on a login node, or add --dry-run to see the script.")
+    # SBATCH_PARTITION and its like outrank a script's lines, but not the command line.
+    sbatch = ["sbatch", "--parsable", *directives_of(script)]
     is_new = not folder.exists()
     if reserve:
         creation.reserve(folder)
@@ -35,9 +41,8 @@ def submit(script: str, folder: Path, plugin_copies: dict[Path, Plugin], *, rese
     path = next(place for place in places if not place.exists())
     write_file(path, script)
     new_copies = [plugin.copied_to(place).root for place, plugin in plugin_copies.items() if not place.exists()]
-    # sbatch hands its environment to the job, whose own token must be the only one.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH_")}
-    result = subprocess.run(["sbatch", "--parsable", path.absolute()], capture_output=True, text=True, env=environment)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_FOR_THE_JOB)}
+    result = subprocess.run([*sbatch, path.absolute()], capture_output=True, text=True, env=environment)
     if result.returncode:
         for written in (path, *new_copies):
             remove(written)

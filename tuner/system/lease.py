@@ -4,6 +4,7 @@ Leases are numbered files. Taking over from a dead holder means creating the nex
 contender can do, even on NFS.
 """
 
+import errno
 import json
 import re
 import secrets
@@ -22,6 +23,7 @@ from tuner.system.files import atomic_path, write_file
 
 HEARTBEAT = 3.0
 EXPIRY = 30.0
+_BEYOND_ANY_SKEW = 2 * 86_400
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Holder:
 
 
 def _process_table() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip() + str(Path("/proc/self/ns/pid").readlink())
+    boot, processes = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/ns/pid")
+    return boot.read_text().strip() + str(processes.readlink()) if boot.exists() else "the host's only one"
 
 
 def _started(process: psutil.Process) -> float:
@@ -54,13 +57,14 @@ def _numbers(folder: Path) -> list[int]:
 
 
 def _latest(folder: Path) -> tuple[int, Holder | None, float]:
-    """The number of the newest lease, its holder, and the seconds since it was renewed."""
+    """The number of the newest lease, its holder, and its age. Clocks disagree, so the age is only a hint."""
     while numbers := _numbers(folder):
         path = folder / f".lease-{max(numbers)}.json"
         try:
             return max(numbers), Holder(**json.loads(path.read_bytes())), time.time() - path.stat().st_mtime
-        except FileNotFoundError:
-            continue
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESTALE):  # A heartbeat has just replaced the file.
+                raise
         except (ValueError, TypeError):  # A power cut left it empty.
             return max(numbers), None, 0
     return 0, None, 0
@@ -78,17 +82,32 @@ def _alive_here(holder: Holder) -> bool | None:
 
 
 def live_holder(folder: Path) -> Holder | None:
-    """Who is writing to the folder now, if anyone."""
+    """Who is writing to the folder now, if anyone. Another host's lease may have to be watched for a few seconds."""
     _, holder, age = _latest(folder)
     if holder is None:
         return None
     alive = _alive_here(holder)
-    return holder if alive or (alive is None and age < EXPIRY) else None
+    if alive is None:
+        alive = abs(age) < EXPIRY or (age < _BEYOND_ANY_SKEW and _seems_renewed(folder, holder))
+    return holder if alive else None
 
 
-def _is_renewed(folder: Path, holder: Holder, age: float) -> bool:
-    """Watch another host's lease. Its age alone would mislead if the clocks disagree by a little."""
-    deadline = time.monotonic() + (EXPIRY if age < 20 * EXPIRY else 0)
+_verdicts: dict[str, tuple[int, float]] = {}
+"""For each holder's token, the last beat that was seen, and until when that counts as a sign of life."""
+
+
+def _seems_renewed(folder: Path, holder: Holder) -> bool:
+    """A lease is watched once. After that, each look is compared with the one before."""
+    if holder.token not in _verdicts:
+        is_renewed = _is_renewed(folder, holder, 2.5 * HEARTBEAT)
+        _verdicts[holder.token] = holder.beats, time.monotonic() + (EXPIRY if is_renewed else 0)
+    elif holder.beats != _verdicts[holder.token][0]:
+        _verdicts[holder.token] = holder.beats, time.monotonic() + EXPIRY
+    return time.monotonic() < _verdicts[holder.token][1]
+
+
+def _is_renewed(folder: Path, holder: Holder, patience: float) -> bool:
+    deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
         time.sleep(0.25)
         if (now := _latest(folder)[1]) != holder:
@@ -96,9 +115,9 @@ def _is_renewed(folder: Path, holder: Holder, age: float) -> bool:
     return False
 
 
-def _is_alive(folder: Path, holder: Holder, age: float) -> bool:
+def _is_alive(folder: Path, holder: Holder) -> bool:
     alive = _alive_here(holder)
-    return _is_renewed(folder, holder, age) if alive is None else alive
+    return _is_renewed(folder, holder, EXPIRY) if alive is None else alive
 
 
 class Lease:
@@ -134,8 +153,8 @@ class Lease:
         return holder is not None and holder.token == self._me.token
 
     def _acquire(self) -> bool:
-        number, holder, age = _latest(self._folder)
-        if holder and _is_alive(self._folder, holder, age):
+        number, holder, _ = _latest(self._folder)
+        if holder and _is_alive(self._folder, holder):
             raise InputError(f"{self._folder} is in use by process {holder.pid} on {holder.host}.")
         self._path = self._folder / f".lease-{number + 1}.json"
         with suppress(FileExistsError), atomic_path(self._path, exclusive=True) as scratch:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from tuner.system.errors import InputError, counted
 
+MEMORY_A_WORKER = 4 * 2**30
+
 
 @dataclass(frozen=True)
 class Node:

@@ -4,17 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-import psutil
-
 from tuner.config.run_options import RunOptions
 from tuner.system.errors import InputError
-from tuner.system.pipeline import usable_cores
+from tuner.system.limits import usable_cores, usable_memory
 from tuner.workers import ray_internals
-from tuner.workers.capacity import Capacity, Demand, Node
+from tuner.workers.capacity import MEMORY_A_WORKER, Capacity, Demand, Node
 from tuner.workers.janitor import session_folder
 from tuner.workers.node import own_address_towards
 
-_MEMORY_A_WORKER = 4e9
 _THREADS_BESIDE_A_GPU = 4
 
 
@@ -27,24 +24,31 @@ class Connection:
 
 
 def local_gpus() -> int:
-    """How many GPUs torch sees here."""
+    """How many GPUs torch has here. Any that it cannot use are refused."""
     import torch
 
-    return torch.cuda.device_count()
+    from tuner.model.gpus import has_gpu
+
+    return torch.cuda.device_count() if has_gpu() else 0
+
+
+def cpu_workers() -> int:
+    """How many workers the cores and the memory here can hold."""
+    return max(1, min(usable_cores(), usable_memory() // MEMORY_A_WORKER))
 
 
 @contextmanager
 def connected(address: str | None, demand: Demand) -> Iterator[Connection]:
     """Connect to the cluster at `address`, or else start a private Ray."""
-    with _cluster(address, demand) if address else _local(demand) as connection:
+    with ray_internals.passing_token(), _cluster(address, demand) if address else _local(demand) as connection:
         yield connection
 
 
 def local_capacity(demand: Demand) -> Capacity:
     """What this machine can hold. A demand that it cannot meet is refused."""
-    here = Node(usable_cores(), local_gpus())
+    here = Node(usable_cores(), 0 if demand.gpus_per_worker == 0 else local_gpus())
     if not (workers_a_gpu := demand.workers_a_gpu([here])):
-        here = Node(max(1, min(here.cpus, psutil.virtual_memory().available // _MEMORY_A_WORKER)), 0)
+        here = Node(cpu_workers(), 0)
     elif (demand.workers or 0) > (most := here.gpus * workers_a_gpu):
         raise InputError(f"--workers is {demand.workers}, but the GPUs here hold {most}. Try --gpus-per-worker 0.5.")
     return demand.capacity([here], workers_a_gpu)

@@ -91,8 +91,6 @@ class Pool:
             case Ready():
                 slot.worker, slot.failed_starts = report, 0
                 log.info("worker %d started: %s", slot.number, report)
-                if report.gpu and not report.uses_gpu:
-                    self._tell(f"On {report.node} torch cannot use the reserved GPUs, so its workers train on CPUs.")
             case Began():
                 slot.began = True
                 log.info("worker %d has begun %s", slot.number, self._doing(slot))

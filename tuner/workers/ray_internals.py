@@ -10,6 +10,7 @@ import secrets
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +61,33 @@ def prepare(own_address: str | None) -> None:
     import ray
     from ray._private import node, services, utils
 
+    _reload_token()
     replace_private(node.Node, "start_api_server", lambda *_, **__: None)
     for owner in (services, ray.util):
         replace_private(owner, "get_node_ip_address", lambda address=None: own_address or LOOPBACK)
     # Ray would show the command line to the whole cluster, and fails on a path that is not UTF-8.
     replace_private(utils, "get_entrypoint_name", lambda: "endo-tuner")
     replace_private(utils, "set_sigterm_handler", lambda sigterm_handler: None)
+
+
+@contextmanager
+def passing_token() -> Iterator[None]:
+    """Forget afterwards the token that `prepare` chose, so that the next Ray of this process can have another."""
+    before = {name: os.environ.get(name) for name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN")}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
+
+
+def _reload_token() -> None:
+    """Ray's native code reads the mode and the token once."""
+    from ray import _raylet
+
+    private(_raylet, "Config").initialize("")
+    private(_raylet, "AuthenticationTokenLoader").instance().reset_cache()
 
 
 def start_private_ray(folder: Path, cpus: int, gpus: int) -> None:

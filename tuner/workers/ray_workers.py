@@ -43,7 +43,7 @@ class RayWorkers:
         with self._exits:
             if self._address:
                 _check_nodes(self._launch)
-            elif self._demand != Demand():
+            else:
                 local_capacity(self._demand)
             yield
 

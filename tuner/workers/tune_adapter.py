@@ -49,15 +49,15 @@ class _Worker(tune.Trainable):
         try:
             if problem := node_check.node_problem(*launch.node_check):
                 raise InputError(problem)
+            if launch.gpu_share:
+                from tuner.model.gpus import require_reserved_gpu
+
+                require_reserved_gpu()
             self._runner = launch.runner(launch.setup, launch.threads)
         except InputError as error:
             yield Fatal(str(error) if problem else f"On {node_check.node_name()}: {error}")
         else:
-            gpu = (
-                f"{ray.get_runtime_context().get_node_id()[:4]}:{os.environ['CUDA_VISIBLE_DEVICES']}"
-                if launch.gpu_share
-                else None
-            )
+            gpu = _own_gpu() if launch.gpu_share else None
             yield Ready(node_check.node_name(), os.getpid(), gpu, self._runner.uses_gpu)
 
     def _do(self, task: Task) -> Iterator[Message]:
@@ -65,6 +65,12 @@ class _Worker(tune.Trainable):
             raise RunError("This worker replaces one that died, and has not been started.")
         yield Began()
         yield from self._runner.run(task)
+
+
+def _own_gpu() -> str:
+    """Only Ray knows which environment variable names the GPUs of this vendor."""
+    context = ray.get_runtime_context()
+    return f"{context.get_node_id()[:4]}:{','.join(context.get_accelerator_ids()['GPU'])}"
 
 
 class _Leave(BaseException):

@@ -1,0 +1,1 @@
+"""Correcting a recording with PyAV, so that a player shows it as it showed the input."""
