@@ -1,6 +1,6 @@
 """Wall clock and peak private memory of every command and Python call, on small and large inputs.
 
-Usage: commands.py [reading] [data] [models] [memory] [start] [--data DATA]
+Usage: commands.py [reading] [data] [models] [compare] [memory] [start] [--data DATA]
 
 `reading` uses sweeps of 200 and 2,000 trials that the real policy has written, on made-up curves.
 `data` uses 2,200 and 22,000 small pairs. `start` times `sweep` up to its first training step, and `memory`
@@ -124,6 +124,20 @@ def models(scratch, _):
     print(f"model(image), 512 × 512: {1e3 * np.median(np.diff(times)):.0f} ms")
 
 
+def compare(scratch, _):
+    for count in (50, 500):
+        data, outputs = scratch / f"compared{count}", scratch / f"outputs{count}"
+        for number in range(count + 4):
+            coarse = np.random.default_rng(number).uniform(0.3, 1, (6, 6, 1)) * [200, 130, 100]
+            good = Image.fromarray(coarse.astype(np.uint8)).resize((512, 512), Image.Resampling.BICUBIC)
+            split = data / ("test" if number < count else "train")
+            for folder, gain in ((split / "Normal_frames", 1), (split / "Overexposed", 1.3), (outputs, 1.05)):
+                folder.mkdir(parents=True, exist_ok=True)
+                good.point(lambda level, gain=gain: level * gain).save(folder / f"{number}.jpg")
+        measure(f"data check, {count} test pairs", "data", "check", data)
+        measure(f"compare a model and outputs, {count} frames", "compare", scratch / "model", outputs, "--data", data)
+
+
 def memory(scratch, own_data):
     search = load_space("paper").search
     settings = ["discriminator.start_epoch=0"]
@@ -160,7 +174,7 @@ def start(scratch, own_data):
 
 
 def main():
-    parts = {part.__name__: part for part in (reading, data, models, memory, start)}
+    parts = {part.__name__: part for part in (reading, data, models, compare, memory, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path)

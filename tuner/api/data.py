@@ -18,8 +18,8 @@ def check_data(path: Path, on_note: OnNote) -> tuple[dict[str, dict[str, Any]], 
     return overview(dataset), dataset.store.path
 
 
-def make_pairs(frames: Path, out: Path, seed: int, on_note: OnNote) -> dict[str, int]:
+def make_pairs(frames: Path, out: Path, seed: int, both: float, on_note: OnNote) -> dict[str, int]:
     """Simulate faults on good frames, and return the number of pairs a fault in each split."""
     from tuner.data.synthesis import synthesise
 
-    return synthesise(frames, out, seed, on_note)
+    return synthesise(frames, out, seed, both, on_note)

@@ -41,9 +41,16 @@ def check(path: Path, as_json: bool) -> None:
 @click.argument("frames", type=options.PATH)
 @click.argument("out", type=options.PATH)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Decides the faults and the splits.")
-def synth(frames: Path, out: Path, seed: int) -> None:
+@click.option(
+    "--both",
+    type=click.FloatRange(0, 1),
+    default=0,
+    metavar="SHARE",
+    help="Give this share of the frames more pairs, which are too bright in one part and too dark in another.",
+)
+def synth(frames: Path, out: Path, seed: int, both: float) -> None:
     """Make pairs in OUT by simulating exposure faults on the well-exposed FRAMES."""
     from tuner.api.data import make_pairs
 
-    counts = ", ".join(f"{count} {split}" for split, count in make_pairs(frames, out, seed, note).items())
+    counts = ", ".join(f"{count} {split}" for split, count in make_pairs(frames, out, seed, both, note).items())
     click.echo(f"Wrote {counts} pairs for each of over and under.\nNext: {command('data', 'check', out)}")

@@ -1,5 +1,6 @@
 """Making pairs from well-exposed frames, by simulating exposure faults."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -7,37 +8,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from PIL import Image
 
+from tuner.data.exposure import simulate_both_faults, simulate_fault
 from tuner.data.images import Pixels, list_files, read_image, write_image
 from tuner.data.kinds import IMAGE_SUFFIXES
-from tuner.data.pair import FAULTS, SPLITS, Fault
+from tuner.data.pair import FAULTS, SPLITS
 from tuner.system.errors import InputError, cannot, counted, listing
 from tuner.system.files import PARTIAL, require_unused
 from tuner.system.pipeline import threaded_map
 
-STOPS: dict[Fault, tuple[float, float]] = {"over": (0.8, 1.8), "under": (-2.8, -1.2)}
-_FULL_WELL = 6000
-"""Photons at white, which sets the shot noise."""
 
-
-def simulate_fault(frame: Pixels, fault: Fault, random: np.random.Generator) -> Pixels:
-    """A smooth, uneven gain in linear light, with a small colour cast, shot noise and clipping."""
-    height, width = frame.shape[:2]
-    coarse = random.uniform(*STOPS[fault]) * (1 + 0.15 * random.standard_normal((3, 3)))
-    stops = np.asarray(Image.fromarray(coarse.astype(np.float32)).resize((width, height), Image.Resampling.BICUBIC))
-    levels = np.arange(256, dtype=np.float32) / 255
-    linear = np.where(levels > 0.04045, ((levels + 0.055) / 1.055) ** 2.4, levels / 12.92)[frame]
-    light = linear * np.exp2(stops)[..., None] * np.exp2(random.normal(0, 0.04, 3)).astype(np.float32)
-    light = (light + np.sqrt(light / _FULL_WELL) * random.standard_normal(light.shape, np.float32)).clip(0, 1)
-    encoded = np.where(light > 0.0031308, 1.055 * light ** (1 / 2.4) - 0.055, 12.92 * light)
-    return np.asarray((255 * encoded).round(), np.uint8)
-
-
-def write_pairs(frames: Mapping[Path, Callable[[], Pixels]], out: Path, seed: int) -> Counter[str]:
+def write_pairs(frames: Mapping[Path, Callable[[], Pixels]], out: Path, seed: int, both: float = 0) -> Counter[str]:
     """Write an over- and an underexposed pair for each frame, in Endo4IE's layout, and count them by split.
 
     Frames of one folder, which are often of one patient, share a split if there are folders enough.
+    The share `both` of the frames gets a second pair under each fault, with the other fault in part of the frame.
     """
     by_folder, stems = len({name.parent for name in frames}) >= 3, Counter(map(_flat, frames))
     units = [name.parent if by_folder else name for name in frames]
@@ -48,6 +33,7 @@ def write_pairs(frames: Mapping[Path, Callable[[], Pixels]], out: Path, seed: in
     shuffled = np.random.default_rng(seed).permutation(["train"] * (len(distinct) - len(held_out)) + held_out)
     split_of = dict(zip(distinct, map(str, shuffled)))
     splits = [split_of[unit] for unit in units]
+    has_both = [int(both * (index + 1)) > int(both * index) for index in range(len(frames))]
 
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=PARTIAL, dir=out) as scratch:
@@ -60,28 +46,30 @@ def write_pairs(frames: Mapping[Path, Callable[[], Pixels]], out: Path, seed: in
                 return str(error)
             random = np.random.default_rng([seed, index])
             stem = _flat(name) + (f"-{index}" if stems[_flat(name)] > 1 else "")
-            for fault in FAULTS:
+            inputs = {(fault, stem): simulate_fault(frame, fault, random) for fault in FAULTS}
+            if has_both[index]:
+                inputs |= {(fault, f"{stem}.both"): simulate_both_faults(frame, fault, random) for fault in FAULTS}
+            for (fault, pair), faulty in inputs.items():
                 folder = Path(scratch, f"Real-{fault.title()}exp", splits[index])
-                faulty = simulate_fault(frame, fault, random)
                 for side, pixels in ((f"{fault.title()}exposed", faulty), ("Normal_frames", frame)):
-                    write_image(folder / side / f"{stem}.png", pixels)
+                    write_image(folder / side / f"{pair}.png", pixels)
             return None
 
         if problems := list(filter(None, threaded_map(write, enumerate(frames)))):
             raise InputError(cannot("read", "image", problems))
         for folder in Path(scratch).iterdir():
             folder.rename(out / folder.name)
-    return Counter(sorted(splits, key=SPLITS.index))
+    return Counter(sorted([*splits, *itertools.compress(splits, has_both)], key=SPLITS.index))
 
 
 def _flat(name: Path) -> str:
     return "-".join(name.with_suffix("").parts).lower()
 
 
-def synthesise(folder: Path, out: Path, seed: int, on_note: Callable[[str], None]) -> Counter[str]:
+def synthesise(folder: Path, out: Path, seed: int, both: float, on_note: Callable[[str], None]) -> Counter[str]:
     """Make pairs from every image below `folder`."""
     files = list_files(folder)
     if others := [name for name in files if name.suffix.lower() not in IMAGE_SUFFIXES]:
         on_note(f"Passing over {counted(len(others), 'file')} of other kinds: {listing(others)}")
     frames = {name: partial(read_image, folder / name) for name in files if name.suffix.lower() in IMAGE_SUFFIXES}
-    return write_pairs(frames, out, seed)
+    return write_pairs(frames, out, seed, both)

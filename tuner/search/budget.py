@@ -41,7 +41,7 @@ class Budget:
         return self._largest_plan(study, self._held_back(study) + spare)
 
     def leaders(self, study: Study) -> int:
-        """How many trials are taken to their end when the search stops. Early scores can mislead, so it may be a few."""
+        """How many trials are taken to their end when the search stops: a few, since early scores can mislead."""
         finalists, searching = self.plan(study).finalists, self._of(study) - self._held_back(study)
         if self._total == math.inf or not self._wholes[study]:
             return finalists

@@ -29,5 +29,5 @@ def _search(state: SweepState, study: Study, budget: Budget) -> float:
     for start, stop in zip((0, *problem.rungs), problem.rungs):
         past = sum(max(trial.until, trial.position) >= stop for trial in study.searched)
         seconds += max(0, expected - past) * budget.costs.epochs(study, timeline, start, stop)
-        expected = max(expected * kept_share(problem, stop), min(expected, problem.finalists + 1))
+        expected = max(expected * kept_share(problem, stop), min(expected, budget.leaders(study) + 1))
     return seconds

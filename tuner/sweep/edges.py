@@ -19,6 +19,7 @@ from tuner.system.files import digest, write_file
 
 _EDGE = 0.15
 """Of a range. Among choices, only the outermost is at the edge."""
+_LOG_FACTOR = 4
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _valid_wider(space: Space, key: str, dimension: Dimension, *, is_upper: bool
 def _wider(dimension: Dimension, share: float, *, is_upper: bool, is_whole: bool) -> Dimension:
     low, high = min(dimension.landmarks), max(dimension.landmarks)
     if dimension.choices or dimension.log:
-        factor = (2 if dimension.choices else max(3, math.sqrt(high / low))) ** share
+        factor = (2 if dimension.choices else _LOG_FACTOR) ** share
         end = high * factor if is_upper else low / factor
     else:
         step = dimension.step or (high - low) / 100
