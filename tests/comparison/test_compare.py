@@ -185,3 +185,18 @@ def test_the_interval_holds_its_level_whatever_the_numbers_of_seeds(seeds):
 
     gains = [between_runs(*map(runs, seeds), groups, 0.95) for _ in range(600)]
     assert np.mean([gain.low <= 0 <= gain.high for gain in gains]) >= 0.93
+
+
+def test_another_patients_output_never_stands_in_for_a_missing_one(tmp_path):
+    rows = ["input,target,subset,split"]
+    for number, split in enumerate(["train", "train", "validation", "test", "test"]):
+        save(tmp_path / f"p{number}" / "dark" / "1.png", frame(number) // 2)
+        save(tmp_path / f"p{number}" / "good" / "1.png", frame(number))
+        rows.append(f"p{number}/dark/1.png,p{number}/good/1.png,under,{split}")
+    (manifest := tmp_path / "pairs.csv").write_text("\n".join(rows[:-1]))
+    save(tmp_path / "theirs" / "p0" / "1.png", frame(0))
+    assert "it has no output" in cli("compare", tmp_path / "theirs", "--data", manifest, code=2).stderr
+    manifest.write_text("\n".join(rows))
+    for number in (3, 4):
+        save(tmp_path / "theirs" / f"p{number}" / "1.png", frame(number))
+    assert cli_json("compare", tmp_path / "theirs", "--data", manifest, "--json")["theirs"]["under"]["psnr"] == 100

@@ -71,7 +71,7 @@ def test_untagged_video_keeps_its_colour_at_any_size(height, width, matrix, tmp_
 @pytest.mark.parametrize("degrees", [0, 90, 180, -90])
 def test_a_turned_or_mirrored_video_with_wide_pixels_stays_upright(degrees, hflip, tmp_path):
     source = write_video(tmp_path / "a.mp4", moving(3), setup=turning(degrees, hflip, Fraction(4, 3)))
-    for target in ("b.mp4", "b.mkv", "b.avi"):
+    for target in ("b.mp4", "b.mkv", "b.avi", "b.webm"):
         assert_looks_the_same(source, tmp_path / target)
 
 
@@ -136,6 +136,11 @@ def test_transport_streams_that_were_joined_play_on(tmp_path):
     after = play(tmp_path / "b.mp4")
     assert after.times == pytest.approx(np.arange(100) / 25, abs=0.05)
     assert after.tone == pytest.approx((0.2, 4), abs=0.06)
+
+
+def test_a_slow_transport_stream_with_reordered_frames_is_no_jump(tmp_path):
+    source = write_video(tmp_path / "a.ts", moving(20), 4, sound="mp2", options={"crf": "5", "b_strategy": "0"})
+    assert_looks_the_same(source, tmp_path / "b.mp4")
 
 
 def test_a_trained_model_corrects_each_frame_as_it_would_an_image(model, tmp_path):

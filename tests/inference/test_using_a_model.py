@@ -72,6 +72,7 @@ def test_stacks_dangling_links_and_huge_frames_are_named_and_the_rest_are_correc
     first, *more = (Image.fromarray(frame(n)) for n in range(5))
     for name in ("stack.tif", "moving.webp", "camera.jpg"):
         first.save(folder / name, "MPO" if name.endswith("jpg") else None, save_all=True, append_images=more)
+    (folder / "torn.tif").write_bytes((folder / "stack.tif").read_bytes()[:18_650])
     for name in ("gone.png", "gone.mp4"):
         (folder / name).symlink_to(tmp_path / "nothing")
     Image.new("RGB", (8000, 6000)).save(folder / "huge.jpg")
@@ -79,7 +80,7 @@ def test_stacks_dangling_links_and_huge_frames_are_named_and_the_rest_are_correc
     message = cli("enhance", model, folder, tmp_path / "out", code=1).stderr
     for part in ("stack.tif: it holds 5", "moving.webp: it holds 5", "gone.png: No such", "gone.mp4: No such"):
         assert part in message
-    assert "huge.jpg: too large for the memory" in message
+    assert "torn.tif: " in message and "huge.jpg: too large for the memory" in message
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"camera.jpg", "z.png"}
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import unicodedata
 import urllib.request
 from xml.etree import ElementTree
 
@@ -61,6 +62,7 @@ def test_the_printed_page_has_every_trial_setting_and_recipe(finished, tmp_path)
     cli("report", finished, "-o", page := tmp_path / "r.html")
     chromium(tmp_path / "profile", f"--print-to-pdf={tmp_path / 'r.pdf'}", page.as_uri())
     text = re.sub(r"\s", "", "".join(each.extract_text() for each in pypdf.PdfReader(tmp_path / "r.pdf").pages))
+    text = unicodedata.normalize("NFKC", text)  # The font joins f and i.
     for row in cli_json("trials", finished, "--finals", "--format", "json"):
         assert f"{row['subset']}{row['trial']}{row['role']}" in text and f"{row['loss.delta']:.5g}" in text
     assert text.count("Fromthestart") == 3 and text.count("quarter_turns:false") >= 4

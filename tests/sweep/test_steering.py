@@ -144,6 +144,7 @@ def test_only_an_edge_that_holds_the_search_back_is_named(low, high, edge, data,
     [
         ("phase1.batch_size", [2, 4, 8], 1, "2, 4, 8, 16"),
         ("phase1.batch_size", [1, 2, 4], -1, None),
+        ("model.args.width", [16, 32, 64], 1, "16, 32, 64, 128"),
         ("schedule.average", {"low": 0.5, "high": 0.9}, 1, "0.5 to 0.94"),
         ("loss.alpha", {"low": 0, "high": 1}, -1, None),
         ("phase1.patch", {"low": 24, "high": 48, "step": 8}, -1, "16 to 48, step 8"),

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tuner.api.notes import OnNote, log_note
-from tuner.config.plugins import PluginName, Plugins
+from tuner.config.plugins import NO_PLUGINS, PluginName, Plugins, options_for
 from tuner.config.recipe import Settings
 from tuner.config.run_options import RunOptions
 from tuner.config.schema import Subset
@@ -34,6 +34,11 @@ class Sweep:
     def data(self) -> Path:
         """Where the sweep last found its data."""
         return self._folder.data
+
+    @property
+    def plugin_options(self) -> list[str]:
+        """What a command needs to run the sweep's own code, with the files' names in place of their paths."""
+        return options_for(self._folder.manifest.plugins)
 
     def status(self) -> "Status":
         """Where the sweep stands."""
@@ -75,11 +80,11 @@ class Sweep:
 
         return champion_recipe(self._folder, subset) if trial is None else trial_recipe(self._folder, subset, trial)
 
-    def summary(self) -> "Summary":
+    def summary(self, plugins: Plugins = NO_PLUGINS) -> "Summary":
         """How the sweep ended, and what to do next."""
         from tuner.report.summary import summarise
 
-        return summarise(self._folder)
+        return summarise(self._folder, plugins)
 
     def report(
         self,

@@ -54,7 +54,8 @@ def status(folder: Path, as_json: bool, watch: bool) -> None:
         print_json(asdict(now))
         return
     following = "resume" if now.needs_resume else {"finished": "best", "failed": "trials"}.get(now.state)
-    click.echo(status_text(now) + (f"\n\nNext: {command(following, folder)}" if following else ""))
+    more = results.plugin_options if following == "resume" else []
+    click.echo(status_text(now) + (f"\n\nNext: {command(following, folder, *more)}" if following else ""))
 
 
 def _training_status(trainings: "Trainings", as_json: bool, watch: bool) -> None:
@@ -140,7 +141,8 @@ def export(folder: Path, subset: str, trial: int | None, output: Path | None) ->
     sweep = _opened(folder)
     write_output(sweep.export(subset, trial), output)
     if output:
-        note(f"Next: {command('train', output, '--data', sweep.data, '--subset', subset, '--out', f'models/{subset}')}")
+        train = ["train", output, "--data", sweep.data, "--subset", subset, "--out", f"models/{subset}"]
+        note(f"Next: {command(*train, *sweep.plugin_options)}")
 
 
 @click.command()

@@ -64,7 +64,7 @@ def train(as_json: bool, **parameters: Any) -> None:
         if request.seeds
         else ("enhance", request.out, "FRAMES", "CORRECTED")
     )
-    click.echo(f"Next: {command(*use)}")
+    click.echo(f"Next: {command(*use, *(f'--plugin={plugin.name}' for plugin in request.plugins.located))}")
 
 
 def _result(saved: "SavedModel") -> dict[str, Any]:

@@ -48,7 +48,7 @@ def _run_and_show(request: "SweepRequest | ResumeRequest") -> None:
 
     with showing_status() as show:
         folder = request.run(steady_notes(), show)
-    click.echo(closing_text(open_sweep(folder).summary()))
+    click.echo(closing_text(open_sweep(folder).summary(request.plugins)))
 
 
 @click.command()

@@ -13,7 +13,7 @@ from tuner.config.schema import Subset
 from tuner.data.dataset import Dataset, read_dataset, with_three_splits
 from tuner.data.pair import faults_of
 from tuner.data.seen import without_seen_tests
-from tuner.model.folder import SavedModel, read_seen, training_folders
+from tuner.model.folder import CARD, HISTORY, SavedModel, read_seen, training_folders
 from tuner.model.hardware import Hardware
 from tuner.sweep.champions import absences, read_champions
 from tuner.sweep.folder import MANIFEST, SweepFolder
@@ -52,7 +52,10 @@ def open_entry(name: str, source: str, on_note: Callable[[str], None]) -> Entry:
         raise InputError(unknown("folder or baseline", source, BASELINES))
     if (path / MANIFEST).exists():
         return Entry(name, source, _champions(SweepFolder.open(path), on_note))
-    if models := [SavedModel.read(folder) for folder in training_folders(path)]:
+    trainings = training_folders(path)
+    if unfinished := [folder for folder in trainings if (folder / HISTORY).exists() and not (folder / CARD).exists()]:
+        raise InputError(f"{unfinished[0]} has not finished training. The same `tuner train` continues it.")
+    if models := [SavedModel.read(folder) for folder in trainings]:
         if len({(model.card.subset, model.recipe.changed({"seed": 0}).to_yaml()) for model in models}) > 1:
             raise InputError(f"The models in {source} differ in more than their seeds. Give each as its own entry.")
         return Entry(name, source, {models[0].card.subset: models})
@@ -93,7 +96,9 @@ def methods_of(
         return [BASELINES[entry.source](dataset, subset)]
     if entry.saved:
         faults = [fault for fault in dataset.faults if entry.saved.has_any(dataset.select(fault, "test"))]
-        return [entry.saved] if is_asked or not faults or set(faults_of(subset)) <= set(faults) else []
+        covers_subset = set(faults_of(subset)) <= set(faults)
+        will_be_refused = not faults
+        return [entry.saved] if is_asked or covers_subset or will_be_refused else []
     own = entry.models.get(subset) or entry.models.get("combined")
     if not own and is_asked and len(entry.models) == 1:
         (own,) = entry.models.values()

@@ -18,9 +18,12 @@ class SavedOutputs:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._by_stem = folder, defaultdict(list)
+        self._by_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
         for path in list_files(folder):
             if path.suffix.lower() in IMAGE_SUFFIXES:
                 self._by_stem[path.stem.lower()].append(path)
+                for name in _folders(path):
+                    self._by_folder[path.stem.lower(), name].append(path)
         if not self._by_stem:
             raise InputError(f"{folder} holds no model, no sweep and no images.")
 
@@ -31,11 +34,16 @@ class SavedOutputs:
     def require(self, dataset: Dataset, pairs: Sequence[Pair]) -> None:
         """Refuse, by name, each output that is missing, ambiguous or of another size than its target."""
         problems, owners = [], dict[Path, Pair]()
+        inputs = defaultdict(list)
+        for source in (Path(pair.input) for pair in dataset.pairs):
+            inputs[source.stem].append(source)
         for pair in pairs:
             found = self._candidates(pair)
             if len(found) != 1:
                 cause = f"it could be {' or '.join(map(str, found[:2]))}" if found else "there is no file of its name"
                 problems.append(f"{pair.input}: {cause}")
+            elif rightful := _rightful_input(found[0], pair, inputs[Path(pair.input).stem]):
+                problems.append(f"{pair.input}: it has no output, since {found[0]} is that of {rightful}")
             elif (other := owners.setdefault(found[0], pair)).input_digest != pair.input_digest:
                 problems.append(
                     f"{found[0]}: it could be the output of {other.input} or of {pair.input}. "
@@ -62,10 +70,26 @@ class SavedOutputs:
     def _candidates(self, pair: Pair) -> list[Path]:
         """The files of its name that lie most like its input. Corrected targets and other splits never count."""
         source = Path(pair.input)
-        above = {part.lower() for part in source.parent.parts}
-        paths = [path for path in self._by_stem.get(source.stem.lower(), ()) if not _is_anothers(path, pair, above)]
-        likeness = {path: len(above & {part.lower() for part in path.parent.parts}) for path in paths}
-        return [path for path in paths if likeness[path] == max(likeness.values())]
+        above, stem = _folders(source), source.stem.lower()
+        # The folder that fewest files of this name lie in narrows them down, however many share the name.
+        nearby = [paths for folder in above if (paths := self._by_folder.get((stem, folder)))]
+        for paths in (*sorted(nearby, key=len), self._by_stem.get(stem, [])):
+            if own := [path for path in paths if not _is_anothers(path, pair, above)]:
+                best = max(len(above & _folders(path)) for path in own)
+                return [path for path in own if len(above & _folders(path)) == best]
+        return []
+
+
+def _folders(path: Path) -> set[str]:
+    return {part.lower() for part in path.parent.parts}
+
+
+def _rightful_input(output: Path, pair: Pair, namesakes: Sequence[Path]) -> Path | None:
+    """Another input of the data, such as another patient's, whose folders the output has kept better."""
+    kept = _folders(output)
+    if kept <= (own := _folders(Path(pair.input))):
+        return None
+    return next((other for other in namesakes if len(kept & _folders(other)) > len(kept & own)), None)
 
 
 def _is_anothers(path: Path, pair: Pair, above: set[str]) -> bool:

@@ -165,6 +165,11 @@ class Plugins:
 NO_PLUGINS = Plugins()
 
 
+def options_for(recorded: Mapping[str, Mapping[str, str]]) -> list[str]:
+    """The `--plugin` options for recorded `sources`, as they would be typed in the plug-ins' own folder."""
+    return [f"--plugin={file}" for file in dict.fromkeys(source["file"] for source in recorded.values())]
+
+
 @contextmanager
 def _importing_from(root: Path, files: Iterable[str]) -> Iterator[None]:
     """Import these files afresh: a module of the same name may be another plug-in's, or from before an edit."""

@@ -18,10 +18,12 @@ def revised_space(old: Space, name: str | Path, on_note: Notes) -> Space:
     new = _read(old, name, on_note)
     if new.is_fixed != old.is_fixed:
         kind = "lists fixed recipes" if old.is_fixed else "is a search"
-        raise InputError(f"{name}: the sweep {kind}, and cannot become the other kind. Start a new sweep with --from.")
+        raise InputError(f"{name}: the sweep {kind}, and cannot become the other kind. Start a new sweep.")
     if new.rungs != old.rungs:
         raise InputError(f"{name}: rungs: these cannot change, since trials wait at them. Leave the key out.")
     studies = {subset: _study(study, new.studies[subset], name) for subset, study in old.studies.items()}
+    if dropped := [key for key in old.search if key not in new.search]:
+        on_note(f"{name} no longer searches {listing(dropped)}, so new trials take the base recipe's values.")
     by_hand = (*old.by_hand, *(entry for entry in new.by_hand if entry not in old.by_hand))
     space = old.model_copy(update={"studies": studies, "search": new.search, "by_hand": by_hand, "finals": new.finals})
     revision = old.revision + (space.model_dump() != old.model_dump())
@@ -43,12 +45,13 @@ def _read(old: Space, name: str | Path, on_note: Notes) -> Space:
 
 def _study(old: StudySpace, new: StudySpace, name: str | Path) -> StudySpace:
     if different := _differences(old.base, new.base):
-        remedy = (
-            "Keep the first recipe as it was" if old.fixed else "Leave recipe and per_subset out to keep the sweep's"
-        )
+        if old.fixed:
+            remedy = "Keep the first recipe as it was, or start a new sweep."
+        else:
+            remedy = "Leave recipe and per_subset out to keep the sweep's, or start a new sweep with --from."
         raise InputError(
             f"{name}: the base recipe differs from the sweep's in {listing(different)}, so new trials could not be "
-            f"compared with the old ones. {remedy}, or start a new sweep with --from."
+            f"compared with the old ones. {remedy}"
         )
     for recipe, settings in old.fixed.items():
         if recipe not in new.fixed or _differences(old.base.changed(settings), new.base.changed(new.fixed[recipe])):

@@ -60,6 +60,8 @@ class Dimension(Schema):
         """Whether this range of a setting has whole numbers only. For an argument, its ends tell."""
         if not setting.startswith("model.args."):
             return int in value_types(setting)
+        if self.choices:
+            return all(type(choice) is int for choice in self.choices)
         is_a_share = self.high <= 1
         has_fractions = any(number != int(number) for number in self.landmarks)
         return not (is_a_share or has_fractions or isinstance(base.settings().get(setting), float))

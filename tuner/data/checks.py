@@ -7,15 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tuner.data.images import Pixels, has_16_bits
+from tuner.data.images import TOP_OF_12_BITS, TOP_OF_14_BITS, Pixels, has_16_bits
 from tuner.data.likeness import Flags, scene_agreement
 from tuner.data.names import fault_named, role_named
 from tuner.data.pair import Listed
 from tuner.data.store import Rows, Store
 from tuner.system.errors import InputError, counted, listing
 
-_TOP_OF_12_BITS, _TOP_OF_14_BITS = 16, 64
-"""As 8-bit values, once they have been scaled from 16 bits."""
 _SHIFTS = (1, -1, 2, -2, 3, -3)
 _PAIRS_FOR_A_PATTERN = 3
 _CLEARLY_BETTER = 0.2
@@ -78,8 +76,8 @@ def _refuse_low_bits(folder: Path, batch: _Batch, store: Store) -> None:
         return [name for name, image in images if (image <= top).mean() > 0.999 and (image.any() or len(dim) > 1)]
 
     # Any one input may really be dark, and any one target a little dim.
-    whole_sides = low(1, _TOP_OF_14_BITS), low(0, _TOP_OF_12_BITS)
-    names = next((names for names in whole_sides if len(names) == len(batch.pairs) > 1), low(1, _TOP_OF_12_BITS))
+    whole_sides = low(1, TOP_OF_14_BITS), low(0, TOP_OF_12_BITS)
+    names = next((names for names in whole_sides if len(names) == len(batch.pairs) > 1), low(1, TOP_OF_12_BITS))
     if names:
         raise InputError(
             f"{folder}: these 16-bit files use only their low bits, as a 10-, 12- or 14-bit camera's do, and would be "

@@ -32,11 +32,12 @@ def simulate_both_faults(frame: Pixels, greater: Fault, random: np.random.Genera
     coarse_frame, inside = _coarse(frame.mean(2)), _coarse(~border)
     nearness = _nearness(coarse_frame, inside, random)
     over, under = random.uniform(*STOPS["over"]), random.uniform(*STOPS["under"])
-    softness = random.uniform(0.4, 1.2)
+    softness = random.uniform(0.5, 1.5)
     # A stop darker changes the mean by more than a stop brighter, so the lesser area may have to shrink.
     for lesser_area in np.linspace(random.uniform(*_LESSER_AREAS), 0, 8):
         middle = np.quantile(nearness, lesser_area if greater == "over" else 1 - lesser_area)
-        stops = under + (over - under) * (1 + np.tanh((nearness - middle) / softness)) / 2
+        strength = np.tanh((nearness - middle) / softness)
+        stops = np.abs(strength) * np.where(strength > 0, over, under)
         change = np.minimum(255, coarse_frame * np.exp2(stops / 2.2)).mean() - coarse_frame.mean()
         if (change > 0) == (greater == "over"):
             break
@@ -61,7 +62,7 @@ def _nearness(brightness: Map, inside: Map, random: np.random.Generator) -> NDAr
 
 
 def _standard(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (values - values.mean()) / (values.std() + 1e-6)
+    return np.asarray((values - values.mean()) / (values.std() + 1e-6))
 
 
 def _coarse(values: NDArray[np.float64 | np.bool_]) -> Map:

@@ -1,6 +1,7 @@
 """Reading an image file as a viewer shows it: upright, 8-bit RGB."""
 
 import os
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ Pixels = NDArray[np.uint8]
 """Height × width × 3, RGB."""
 
 MAX_PIXELS = 100_000_000
+TOP_OF_12_BITS, TOP_OF_14_BITS = 16, 64
+"""As 8-bit values, once they have been scaled from 16 bits."""
 
 # `read_image` has a limit of its own, and refuses where Pillow would warn.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -30,6 +33,15 @@ def read_image(path: Path) -> Pixels:
             raise ValueError(f"it holds {pages} images. Save each as a file of its own")
         ImageOps.exif_transpose(image, in_place=True)
         return _rgb(image)
+
+
+def read_lone_image(path: Path) -> Pixels:
+    """Like `read_image`, with the check that a data set makes on its pairs for a camera's unscaled bits."""
+    pixels = read_image(path)
+    sample = pixels[::4, ::4]
+    if (sample <= TOP_OF_12_BITS).mean() > 0.999 and sample.any() and has_16_bits(path):
+        raise InputError(f"{path}: it uses only the low 12 of its 16 bits. Scale it to the full 16, or to 8")
+    return pixels
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -54,7 +66,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: too large for the memory that is free") from None
     except UnidentifiedImageError:
         raise InputError(f"{path}: not an image, or its start is damaged") from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, TypeError, EOFError, struct.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import torch
 
-from tuner.data.images import Pixels, count_pixels, read_image, write_image
+from tuner.data.images import Pixels, count_pixels, read_lone_image, write_image
 from tuner.inference.enhancement_plan import Enhancement, Move
 from tuner.inference.model import Model, TooLargeError
 from tuner.system.errors import InputError, RunError, cannot, counted
 from tuner.system.pipeline import threaded_map
 
-_LARGE_PIXELS = 2**22
+_LARGE_PIXELS = 2**21
 """Larger images are corrected one at a time, so one that does not fit in memory takes no others with it."""
 _OF_ONE_FILE = (InputError, MemoryError, torch.OutOfMemoryError)
 
@@ -23,7 +23,7 @@ def run_enhancement(model: Model, plan: Enhancement, on_frame: Callable[[], None
     problems = _correct_images(model, [move for move in plan.images if move not in large], on_frame)
     for source, target in sorted(large):
         try:
-            write_image(target, model(read_image(source)))
+            write_image(target, model(read_lone_image(source)))
             on_frame()
         except _OF_ONE_FILE as error:
             problems.append(_problem(source, error))
@@ -60,7 +60,7 @@ def _correct_images(model: Model, moves: list[Move], on_frame: Callable[[], None
 
     def decode(move: Move) -> Pixels | InputError:
         try:
-            return read_image(move[0])
+            return read_lone_image(move[0])
         except InputError as error:
             return error
 

@@ -26,8 +26,9 @@ from tuner.system.limits import usable_memory
 from tuner.system.pipeline import bounded_map
 
 _PIXELS_IN_FLIGHT = 2**23
-_BYTES_A_PIXEL = {"compact": 70, "lmspec": 400}
-"""At the peak of correcting a frame on a CPU, in bfloat16."""
+_VALUES_A_PIXEL = {"compact": 35, "lmspec": 200}
+"""Held at the peak of correcting a frame on a CPU."""
+_NEGLIGIBLE_BYTES = 2**27
 _ALLOCATION_FAILURE = re.compile(r"can't allocate memory|bad_alloc|could not (create|execute) a primitive")
 """On a CPU, torch has no exception of its own for this."""
 
@@ -45,6 +46,7 @@ class Model:
     def __init__(self, recipe: Recipe, weights: bytes, hardware: Hardware, plugins: Plugins = NO_PLUGINS) -> None:
         self.recipe = recipe
         self.hardware = hardware
+        self._most_memory = 0
         generator = trained_generator(recipe, weights, plugins)
         self.generator = accelerated(generator, hardware)
 
@@ -57,12 +59,12 @@ class Model:
             raise InputError("The image is larger than the limit of 100 megapixels.")
         if not self.hardware.is_gpu:
             torch.set_num_threads(self.hardware.threads)
-        return self._correct_alone(image)
+        return self._correct_one(image)
 
     def correct_all(self, images: Iterable[Pixels]) -> Iterator[Pixels]:
         """Correct many frames, in order: in batches on a GPU, and one to a core on a CPU."""
         for (height, width, _), alike in itertools.groupby(images, np.shape):
-            at_once = max(1, _PIXELS_IN_FLIGHT // (height * width))
+            at_once = max(1, min(_PIXELS_IN_FLIGHT // (height * width), self._frames_that_fit(height, width)))
             # A user's network may mix a batch's frames, or not be safe to call from two threads.
             if not self.recipe.model.is_builtin:
                 yield from map(self, alike)
@@ -73,12 +75,19 @@ class Model:
                 yield from map(self, alike)
             else:
                 window = min(at_once, 2 * self.hardware.threads)
-                yield from bounded_map(self.hardware.pool, lambda image: self._correct([image])[0], alike, window)
+                yield from bounded_map(self.hardware.pool, self._correct_one, alike, window)
 
-    def _correct_alone(self, image: Pixels) -> Pixels:
-        # A container's limit is enforced by killing the process, so that has to be foreseen.
-        needed = _BYTES_A_PIXEL.get(self.recipe.model.name, 0) * image.size // 3
-        if not self.hardware.is_gpu and image.size > 3 * _PIXELS_IN_FLIGHT and needed > usable_memory():
+    def _frames_that_fit(self, height: int, width: int) -> int:
+        """A container's limit is enforced by killing the process, so it has to be foreseen."""
+        each = _VALUES_A_PIXEL.get(self.recipe.model.name, 0) * self.hardware.dtype.itemsize * height * width
+        if self.hardware.is_gpu or each < _NEGLIGIBLE_BYTES:
+            return _PIXELS_IN_FLIGHT
+        # Memory that an earlier frame took stays with this process, and is used again.
+        self._most_memory = max(self._most_memory, usable_memory())
+        return self._most_memory // each
+
+    def _correct_one(self, image: Pixels) -> Pixels:
+        if not self._frames_that_fit(*image.shape[:2]):
             raise TooLargeError(image)
         try:
             return self._correct([image])[0]

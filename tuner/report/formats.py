@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,12 @@ from typing import Any
 from tuner.system.shell import cell_text
 
 Row = dict[str, Any]
+
+
+def _greek_name(letter: str) -> str:
+    name = unicodedata.name(letter).rpartition(" ")[2].lower().replace("lamda", "lambda")
+    return name.title() if letter.isupper() else name
+
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -22,7 +29,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     **{sign: f"$\\{name}$" for sign, name in zip("±×↑↓", ("pm", "times", "uparrow", "downarrow"))},
-    **{sign: f"$\\{name}$" for sign, name in zip("αβγδ", ("alpha", "beta", "gamma", "delta"))},
+    **{letter: f"$\\{_greek_name(letter)}$" for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
 }
 
 

@@ -45,8 +45,8 @@ def examples(
             for name, digest in ((pair.input, pair.input_digest), (pair.target, pair.target_digest)):
                 if not (root / name).is_file() or file_digest(root / name) != digest:
                     raise InputError(
-                        f"The test frames are not shown, because the data is no longer at {root}. "
-                        "Give its new place to tuner report with --data."
+                        f"The test frames are not shown, because {root / name} has moved or changed. "
+                        "Give the data's new place to tuner report with --data."
                     )
             source = read_image(root / pair.input)
             forms = {"input": source, "output": model(source), "target": read_image(root / pair.target)}

@@ -1,8 +1,10 @@
 """What to tell a user when a sweep ends."""
 
+import shlex
 from dataclasses import dataclass
 
 from tuner.config.duration import format_duration
+from tuner.config.plugins import Plugins
 from tuner.model.folder import SavedModel
 from tuner.report.comparison import Comparison, compare
 from tuner.search.state import SweepState
@@ -25,7 +27,7 @@ class Summary:
     next_steps: list[str]
 
 
-def summarise(folder: SweepFolder) -> Summary:
+def summarise(folder: SweepFolder, plugins: Plugins) -> Summary:
     """The summary of a sweep that has no work left. If it advises a wider space, that file is written."""
     state, champions = read_state(folder), read_champions(folder)
     spent, enough = format_duration(state.seconds), budget_to_search(state)
@@ -42,6 +44,8 @@ def summarise(folder: SweepFolder) -> Summary:
         wider.write()
         notes += wider.notes
         steps.append(command("resume", folder.path, "--space", wider.path, *doubled(state.limits)))
+    own_code = "".join(f" --plugin {shlex.quote(plugin.name)}" for plugin in plugins.located)
+    steps = [step + own_code if step.startswith(("tuner resume", "tuner enhance")) else step for step in steps]
     return Summary(
         ending="\n".join([ending, *notes]),
         comparison=compare(state) if folder.space.is_fixed else None,

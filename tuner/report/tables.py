@@ -95,7 +95,6 @@ def sorted_rows(rows: list[Row], order: str) -> list[Row]:
     if rows and column not in columns_of(rows):
         raise InputError(f"--sort: {unknown('column', column, columns_of(rows))}")
     descending = column.startswith("validation_") != order.startswith("-")
-    known = sorted(
-        (row for row in rows if row.get(column) is not None), key=lambda row: row[column], reverse=descending
-    )
+    known = [row for row in rows if row.get(column) is not None]
+    known.sort(key=lambda row: (isinstance(row[column], str), row[column]), reverse=descending)
     return known + [row for row in rows if row.get(column) is None]

@@ -40,6 +40,8 @@ def write_report(
     place = _embedded if images else partial(_linked, beside, written)
     pictures = None if images is False else Pictures(place, bool(images), plugins, data, cache(on_note))
     write_output(path, page(pictures).encode(errors="replace"), is_report=True)
+    if images is None and not written:  # The data or the plug-in is away, and the old frames cannot be made again.
+        return
     with suppress(OSError):
         for stale in set(beside.iterdir()) - written:
             if _PICTURE.fullmatch(stale.name):

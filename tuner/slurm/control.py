@@ -28,10 +28,10 @@ class JobState:
 
     @classmethod
     def now(cls) -> Self:
-        """Ask the controller."""
+        """Ask the controller. If it does not answer, the job counts as running."""
         fields = shown_by_scontrol("job", os.environ["SLURM_JOB_ID"])
         return cls(
-            fields.get("JobState") == "RUNNING",
+            fields.get("JobState", "RUNNING") == "RUNNING",
             fields.get("PreemptTime", "None") != "None",
             int(fields.get("Restarts", "0")) > restarts(),
         )

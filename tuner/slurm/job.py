@@ -48,10 +48,12 @@ class Job:
             code = self._run_command()
         except Stopped:
             code = WORK_LEFT
-        except RunError:
-            if not JobState.now().is_preempted:  # Otherwise the nodes were signalled while they started.
-                raise
-            code, self._was_stopped = WORK_LEFT, True
+        except RunError as error:  # The nodes could not join. Others may.
+            self._say(str(error))
+            code, self._was_stopped, self._wants_requeue = WORK_LEFT, True, True
+        if code < 0 and not self._was_stopped:
+            self._end(f"its command was killed by {signal.Signals(-code).name}, perhaps for want of --mem")
+            return 1
         return code if code == 0 or not self._was_stopped else self._requeue()
 
     def _pass_on(self, number: int, _: object) -> None:

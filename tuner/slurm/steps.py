@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from tuner.slurm import control
 from tuner.system.errors import RunError
+from tuner.workers.connection import cpu_workers
 
 TUNER = [sys.executable, "-P", "-m", "tuner"]
 _SECONDS_TO_CLEAR_UP = 10
@@ -19,7 +20,8 @@ Step = subprocess.Popen[str]
 def start_nodes(head: str, gpus: int, say: Callable[[str], None]) -> Step:
     """One Ray node on each of the job's machines. If one of them ends, the whole step soon does."""
     count, cpus = int(os.environ["SLURM_JOB_NUM_NODES"]), os.environ.get("SLURM_CPUS_PER_TASK", "1")
-    node = [*TUNER, "launch", "node", "--json", "--address", head, "--cpus", cpus, "--gpus", str(gpus)]
+    node = [*TUNER, "launch", "node", "--json", "--address", head, "--gpus", str(gpus)]
+    node += ["--cpus", cpus if gpus else str(min(int(cpus), cpu_workers()))]
     step = _srun(f"--ntasks={count}", f"--cpus-per-task={cpus}", "--no-kill", "--kill-on-bad-exit=0", "--wait=5", *node)
     try:
         assert step.stdout is not None

@@ -41,7 +41,9 @@ def submit(script: str, folder: Path, plugin_copies: dict[Path, Plugin], *, rese
     path = next(place for place in places if not place.exists())
     write_file(path, script)
     new_copies = [plugin.copied_to(place).root for place, plugin in plugin_copies.items() if not place.exists()]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_FOR_THE_JOB)}
+    has_gpus = any(word.startswith("--gres=") for word in sbatch)
+    unwanted = _NOT_FOR_THE_JOB if has_gpus else (*_NOT_FOR_THE_JOB, "SBATCH_GRES", "SBATCH_GPUS")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     result = subprocess.run([*sbatch, path.absolute()], capture_output=True, text=True, env=environment)
     if result.returncode:
         for written in (path, *new_copies):

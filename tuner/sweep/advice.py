@@ -54,13 +54,11 @@ def no_room_note(state: SweepState) -> str | None:
 def used_up_note(state: SweepState, limits: Limits, folder: SweepFolder) -> str | None:
     """What to tell a user who gives a new space to a sweep that has no limit left for it."""
     is_over = all(map(state.is_closed, state.studies.values())) or state.out_of_budget
-    if (
-        not is_over
-        or folder.space.is_fixed
-        or (limits.trials, limits.seconds) != (state.limits.trials, state.limits.seconds)
-    ):
+    has_trials_left = not limits.trials or any(len(each.searched) < limits.trials for each in state.studies.values())
+    is_raised = has_trials_left and (limits.trials, limits.seconds) != (state.limits.trials, state.limits.seconds)
+    if not is_over or folder.space.is_fixed or is_raised:
         return None
-    more = command("resume", folder.path, *doubled(limits))
+    more = command("resume", folder.path, *doubled(limits if has_trials_left else state.limits))
     return f"The sweep has reached its limits, so only what is under try can start. To search the new space: {more}"
 
 

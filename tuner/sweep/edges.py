@@ -85,13 +85,22 @@ def _wider(dimension: Dimension, share: float, *, is_upper: bool, is_whole: bool
         factor = (2 if dimension.choices else _LOG_FACTOR) ** share
         end = high * factor if is_upper else low / factor
     else:
-        step = dimension.step or (high - low) / 100
-        move = math.ceil(share * (high - low) / 2 / step) * step
-        end = (
-            high + move if is_upper else max(low - move, low % step if dimension.step and low >= 0 else min(0, 2 * low))
-        )
-    end = round(end) if is_whole else float(f"{end:.{12 if dimension.step else 2}g}")
+        end = _linear_end(dimension, share, is_upper=is_upper)
+    digits = 12 if dimension.step else 2
+    end = round(end) if is_whole else float(f"{end:.{digits}g}")
     if dimension.choices:
         return Dimension.model_validate(sorted({*dimension.choices, end}))
-    end = max(end, high) if is_upper else min(end, low)
-    return Dimension.model_validate(dimension.model_dump() | {"high" if is_upper else "low": end})
+    moved = {"high": max(end, high)} if is_upper else {"low": min(end, low)}
+    return Dimension.model_validate(dimension.model_dump() | moved)
+
+
+def _linear_end(dimension: Dimension, share: float, *, is_upper: bool) -> float:
+    """Up to half the range further, in whole steps. A range that is not negative stays so."""
+    low, high = dimension.low, dimension.high
+    step = dimension.step or (high - low) / 100
+    move = math.ceil(share * (high - low) / 2 / step) * step
+    if is_upper:
+        return high + move
+    if low < 0:
+        return max(low - move, 2 * low)
+    return max(low - move, low % step if dimension.step else 0)

@@ -10,26 +10,8 @@ from tuner.system.errors import InputError, listing
 from tuner.system.files import SLURM_FOLDER, is_sealed, write_file
 
 _SWEEP_FILES = {MANIFEST, PAIRS, JOURNAL, REPORT, "logs/sweep.log", "logs/ray.log", f"logs/{MANIFEST}"}
-_WELL_KNOWN = frozenset(
-    {
-        "pdf",
-        "tex",
-        "md",
-        "html",
-        "docx",
-        "xlsx",
-        "csv",
-        "tsv",
-        "json",
-        "parquet",
-        "toml",
-        "png",
-        "jpg",
-        "svg",
-        "pt",
-        "pth",
-    }
-)
+_SYNONYMS = {"htm": "html", "yml": "yaml"}
+_PLAIN = ("txt", "out", "tmp", "bak")
 
 
 def format_of(path: Path, kinds: Sequence[str]) -> str:
@@ -42,7 +24,8 @@ def format_of(path: Path, kinds: Sequence[str]) -> str:
 
 def require_no_other_format(path: Path, *kinds: str) -> None:
     """For an output that has one format: refuse a name that promises another."""
-    if path.suffix.lower().removeprefix(".") in _WELL_KNOWN:
+    kind = path.suffix.lower().removeprefix(".")
+    if kind.isalpha() and _SYNONYMS.get(kind, kind) not in (*kinds, *_PLAIN):
         format_of(path, kinds)
 
 

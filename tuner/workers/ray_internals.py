@@ -49,6 +49,8 @@ def prepare(own_address: str | None) -> None:
         raise InputError("Ray was imported before endo-tuner could make it keep to itself. Import it afterwards.")
     _prepared = True
     os.environ.update(_ENVIRONMENT)
+    if amd_gpus := os.environ.get("ROCR_VISIBLE_DEVICES"):  # SLURM sets this alone, which Ray refuses.
+        os.environ.setdefault("HIP_VISIBLE_DEVICES", ",".join(map(str, range(amd_gpus.count(",") + 1))))
     if own_address is None:
         os.environ.update(
             RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)

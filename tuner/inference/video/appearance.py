@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from fractions import Fraction
 from typing import Self
 
 import av
@@ -51,7 +52,7 @@ class Appearance:
 
     width: int
     height: int
-    pixel_aspect: av.AVRational | None
+    pixel_aspect: Fraction | None
     field_order: FieldOrder
     colour_matrix: int
     primaries: int
@@ -69,7 +70,8 @@ class Appearance:
         is_left_to_player = turns is None or (bool(turns) and order != FieldOrder.PROGRESSIVE)
         turns = () if is_left_to_player or turns is None else turns
         width, height = first.width, first.height
-        aspect = stream.sample_aspect_ratio or stream.cctx.sample_aspect_ratio or None
+        stated = stream.sample_aspect_ratio or stream.cctx.sample_aspect_ratio
+        aspect = Fraction(stated.numerator, stated.denominator) if stated else None
         if any(turn.startswith("transpose") for turn in turns):
             width, height, aspect = height, width, aspect and 1 / aspect
         colours = _colour_matrix(first)
@@ -107,7 +109,7 @@ class Appearance:
     def to_rgb(self, frame: av.VideoFrame) -> list[str]:
         """The filters that give a decoded frame's upright RGB."""
         scale = f"scale=in_color_matrix={_colour_matrix(frame)}:interl={self.is_interlaced:d}:{EXACT}"
-        return [scale, "format=rgb24", *self.turns]
+        return [scale, "format=gbrp", *self.turns, "scale", "format=rgb24"]  # By way of planes, it is faster.
 
     def from_rgb(self, layout: str) -> list[str]:
         """The filters that give the encoder's frames. They keep the first size, should the recording's change."""

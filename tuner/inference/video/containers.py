@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 Options = tuple[tuple[str, str], ...]
 
-_H264 = (("crf", "16"), ("preset", "veryfast"))
+_H264 = (("crf", "16"), ("preset", "superfast"))
+"""`veryfast` would halve the files, but takes twice the time, which is nearly half of the compact generator's."""
 _VP9 = (("crf", "18"), ("b", "0"), ("cpu-used", "5"), ("row-mt", "1"))
 _FINE = (("qmax", "2"),)
 

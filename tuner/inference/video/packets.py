@@ -58,17 +58,21 @@ class Packets:
 
     def __init__(self, container: InputContainer, damage: Damage) -> None:
         self._container, self._damage, self._video = container, damage, main_video(container)
+        self._timed = {stream.index for stream in (self._video, *container.streams.audio)}
         self._may_jump = bool(container.format.flags & Flags.ts_discont.value)
         self._is_matroska = "matroska" in container.format.name
         self._start = (container.start_time or 0) / av.time_base
-        self._shift = -self._start
+        self._latest_shift = -self._start
+        self._shifts: dict[int, float] = {}
+        self._due: dict[int, float] = {}
+        """When each stream's next packet should be decoded."""
         self._end = self._video_end = 0.0
         self._read_up_to: int | None = None
         self._has_skipped = False
 
     def __iter__(self) -> Iterator[Packet]:
         for packet in self._readable():
-            if packet.stream.type in ("video", "audio"):
+            if packet.stream_index in self._timed:
                 self._set_clock(packet)
             self._notice_skips(packet)
             if (stamp := packet.pts if packet.pts is not None else packet.dts) is not None:
@@ -99,14 +103,26 @@ class Packets:
                 self._damage.begin(self._video_end)
 
     def _set_clock(self, packet: Packet) -> None:
-        """Recorders that split a procedure into transport streams restart the clock in each, and users join them."""
-        if self._may_jump and packet.dts is not None and packet.stream is self._video and self._video_end:
-            jump = float(packet.dts * packet.time_base) + self._shift - self._video_end
-            if not -_SLACK_SECONDS < jump < _JUMP_SECONDS:
-                self._shift = self._video_end - float((packet.pts or packet.dts) * packet.time_base)
-        shift = round(self._shift / float(packet.time_base))
+        index = packet.stream_index
+        if self._may_jump and packet.dts is not None:
+            self._follow_jumps(index, float(packet.dts * packet.time_base))
+        shift = round(self._shifts.get(index, -self._start) / float(packet.time_base))
         packet.pts = None if packet.pts is None else packet.pts + shift
         packet.dts = None if packet.dts is None else packet.dts + shift
+        if packet.dts is not None:
+            self._due[index] = float((packet.dts + (packet.duration or 0)) * packet.time_base)
+
+    def _follow_jumps(self, stream: int, seconds: float) -> None:
+        """Recorders that split a procedure into transport streams restart the clock in each, and users join them."""
+        if stream not in self._due:
+            self._shifts[stream] = self._latest_shift
+            return
+        earliest, latest = self._due[stream] - _SLACK_SECONDS, max(self._due.values()) + _JUMP_SECONDS
+        if earliest < seconds + self._shifts[stream] < latest:
+            return
+        if not earliest < seconds + self._latest_shift < latest:  # No other stream has made this jump yet.
+            self._latest_shift = self._due[stream] - seconds
+        self._shifts[stream] = self._latest_shift
 
     def _notice_skips(self, packet: Packet) -> None:
         """FFmpeg silently passes over Matroska that it cannot parse. A gap in time alone may be a varying rate."""

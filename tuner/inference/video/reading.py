@@ -62,7 +62,7 @@ class Recording:
         for packet in Packets(self.container, self.damage):
             if packet.stream is self.video:
                 yield from self._decode(packet)
-            elif packet.stream.type == "audio":
+            elif packet.stream in self.container.streams.audio:
                 self.sounds.append(packet)
         yield from self._decode(None)
 

@@ -42,7 +42,7 @@ class Writer:
             source.index: add_track(source, recording, output, container)
             for source in recording.container.streams.audio
         }
-        self._filters, self._chain = Filters(), look.from_rgb(self._stream.cctx.pix_fmt)
+        self._filters, self._chain = Filters(), look.from_rgb(self._layout(look))
         self._last_stamp: int | None = None
         output.start_encoding()
 
@@ -50,6 +50,8 @@ class Writer:
         """Write one frame, and the sound that has been read up to it."""
         scale = float(self._recording.video.time_base / self._time_base)
         stamp, duration = round(timing.stamp * scale), max(1, round(timing.duration * scale))
+        if self._container.counts_frames and self._last_stamp is not None and stamp < self._last_stamp:
+            return  # The recording has sped up past the output's one rate, and would fall behind its sound.
         self._last_stamp = stamp if self._last_stamp is None else max(stamp, self._last_stamp + 1)
         picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
         picture.pts, picture.duration, picture.time_base = self._last_stamp, duration, self._time_base
@@ -67,15 +69,18 @@ class Writer:
     def _add_sound(self) -> None:
         while self._recording.sounds:
             packet = self._recording.sounds.popleft()
-            if track := self._tracks.get(packet.stream.index):
+            if track := self._tracks.get(packet.stream_index):
                 self._output.mux(track.packets(packet))
+
+    def _layout(self, look: Appearance) -> str:
+        """H.264 can halve the colours' resolution only if the sides are even, in each field too."""
+        is_odd = look.width % 2 or look.height % (4 if look.is_interlaced else 2)
+        return "yuv444p" if is_odd and self._container.encoder == "libx264" else "yuv420p"
 
     def _describe(self, look: Appearance) -> None:
         context = self._stream.cctx
         context.width, context.height, context.time_base = look.width, look.height, self._time_base
-        # H.264 can halve the colours' resolution only if the sides are even, in each field too.
-        is_odd = look.width % 2 or look.height % (4 if look.is_interlaced else 2)
-        context.pix_fmt = "yuv444p" if is_odd and context.name == "libx264" else "yuv420p"
+        context.pix_fmt = self._layout(look)
         context.colorspace, context.color_range = look.colour_matrix, ColorRange.MPEG
         context.color_primaries, context.color_trc = look.primaries, look.transfer
         context.field_order, context.thread_type = look.field_order, "AUTO"
