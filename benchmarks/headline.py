@@ -30,7 +30,7 @@ from tuner.model.hardware import Hardware
 OURS, STOCK = Path(__file__).with_suffix(".yaml"), Path(__file__).with_name("stock.yaml")
 TRAININGS = 10
 SAME = Path(__file__).with_name("same_recipe.yaml")
-RATIOS, SAME_RATIOS = (10, 12, 15, 20, 25, 30, 40), (2, 2.5, 3, 4, 5, 6, 8)
+RATIOS, SAME_RATIOS = (10, 12, 15, 20, 25, 30, 40), (3, 4, 5, 6, 8)
 STOPPED = 75
 EPOCH_IN_JOURNAL = re.compile(r'"trial":(\d+),"epoch":\{[^}]*?"score":([^,]+),[^}]*?"weights":"([^"]+)"')
 

@@ -52,7 +52,7 @@ def _gains(comparison: Comparison, summaries: dict[str, dict[str, Summary]]) -> 
     def text(summary: Summary, measure: str) -> str | None:
         if not (gain := summary.get("gain", {}).get(measure)):
             return None
-        mean, low, high = (f"{value:+.{MEASURES[measure].digits}f}" for value in gain.values())
+        mean, low, high = (f"{value:+z.{MEASURES[measure].digits}f}" for value in gain.values())
         return f"{mean} [{low}, {high}]"
 
     rows = [

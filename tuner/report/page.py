@@ -120,4 +120,5 @@ def _settings(folder: SweepFolder, study: Study, champion: SavedModel) -> dict[s
     reference = folder.recipe(study.name, study.problem.reference)
     ours, theirs = champion.recipe.settings(), reference.settings()
     keys = [*study.problem.dimensions, *champion.recipe.differences(reference)]
-    return {key: (ours.get(key), theirs.get(key)) for key in keys if key not in ("seed", "early_stopping")}
+    shown = [key for key in keys if key.partition(".")[0] not in ("seed", "early_stopping")]
+    return {key: (ours.get(key), theirs.get(key)) for key in shown}

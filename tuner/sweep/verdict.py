@@ -76,7 +76,7 @@ def _compared(study: Study, groups: Groups) -> Verdict:
     seeds, units = len(ours), len({group for fault in ssim_gains for group in groups[fault]})
     is_grouped = any(len(set(groups[fault])) < len(groups[fault]) for fault in ssim_gains)
     sample = f"{counted(units, 'group')} of test frames" if is_grouped else counted(units, "test frame")
-    gain = f"{ssim.mean:+.4f} SSIM and {psnr.mean:+.2f} dB on the test split"
+    gain = f"{ssim.mean:+z.4f} SSIM and {psnr.mean:+z.2f} dB on the test split"
     if seeds < 2 or units < LEAST_GROUPS:
         remedy = "More --budget would pay for the finals" if study.problem.final_seeds else "Add `finals` to the space"
         cause = f"one seed. {remedy} to test it"
@@ -114,7 +114,7 @@ def _outcome(gain: Interval) -> Outcome:
 
 def _ends(study: Study, gain: Interval) -> str:
     digits = MEASURES[study.problem.objective].digits
-    return f"{gain.low:+.{digits}f} to {gain.high:+.{digits}f}"
+    return f"{gain.low:+z.{digits}f} to {gain.high:+z.{digits}f}"
 
 
 def _gains(ours: list[Trial], theirs: list[Trial], measure: str) -> dict[str, NDArray[np.float64]]:
@@ -147,7 +147,7 @@ def _discriminator(study: Study) -> str | None:
     measure = MEASURES[study.problem.objective]
     gain = over_seeds([ours.score - control.score for ours, control in runs], CONFIDENCE)
     return (
-        f"The discriminator changed validation {measure.label} by {gain.mean:+.{measure.digits}f} "
+        f"The discriminator changed validation {measure.label} by {gain.mean:+z.{measure.digits}f} "
         f"in trial {pair[0].number} "
         f"({CONFIDENCE:.0%} interval {_ends(study, gain)}, {len(runs)} fresh seeds with and without it)."
     )

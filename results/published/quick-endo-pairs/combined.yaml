@@ -1,10 +1,25 @@
-# Trained on the combined subset. Validation SSIM 0.93797 at epoch 8.
-seed: 1
-model: {name: compact, identity_start: true}
-loss: {alpha: 0.0, beta: 0.1437, gamma: 1.605, delta: 0.0, colour: 0.0}
-phase1: {patch: 128, patches_per_image: 3, epochs: 6, batch_size: 4, lr: 0.00121, halve_every: 20}
-phase2: {patch: 256, patches_per_image: 1, epochs: 2, batch_size: 4, lr: 0.0005538, halve_every: 10}
-discriminator: {start_epoch: 15, lr: 1.0e-05}
+# Trained on the combined subset. Validation SSIM 0.94883 at epoch 8.
+seed: 0
+model:
+  name: compact
+  args: {}
+  output: null
+  multiple: null
+  identity_start: true
+  start: null
+  start_checksum: null
+optimiser: {name: muon, weight_decay: 0.05, clip: 0.02}
+loss:
+  alpha: 0.0
+  beta: 0.3
+  gamma: 1.0
+  delta: 0.0
+  colour: 0.0
+  extra: {}
+phase1: {patch: 64, patches_per_image: null, patches: 3000, epochs: 6, batch_size: 16, lr: 0.007, halve_every: 20}
+phase2: {patch: 512, patches_per_image: null, patches: 320, epochs: 2, batch_size: 1, lr: 0.0015, halve_every: 10}
+discriminator: {start_epoch: 1, lr: 1.0e-05}
 schedule: {decay: cosine, warmup: 0.05, average: 0.95}
-data: {identity_share: 0.1, extra_validation: 0.0}
-early_stopping: {patience: 3, min_delta: 0.0002}
+data: {identity_share: 0.22, extra_validation: 0.0, validation_frames: 24, quarter_turns: false}
+objective: ssim
+early_stopping: null

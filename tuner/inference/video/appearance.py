@@ -9,12 +9,14 @@ import av
 import numpy as np
 from av.sidedata.sidedata import Type
 
-from tuner.inference.video.filters import EXACT, Filters
+from tuner.inference.video.filters import Filters
 
 _BT709, _UNTAGGED, _BT470, _SMPTE170, _BT2020 = 1, 2, 5, 6, 9
 """Matrices between YUV and RGB, as ITU-T H.273 numbers them."""
 _PQ = 16
 _MOST_SD_LINES = 576
+_EXACT = "flags=bilinear+accurate_rnd+full_chroma_int"
+"""Without these, the conversion to RGB darkens the picture by about a level. The way back needs none."""
 
 _UPRIGHT = (1, 0, 0, 1)
 _TURNS = {
@@ -108,13 +110,13 @@ class Appearance:
 
     def to_rgb(self, frame: av.VideoFrame) -> list[str]:
         """The filters that give a decoded frame's upright RGB."""
-        scale = f"scale=in_color_matrix={_colour_matrix(frame)}:interl={self.is_interlaced:d}:{EXACT}"
+        scale = f"scale=in_color_matrix={_colour_matrix(frame)}:interl={self.is_interlaced:d}:{_EXACT}"
         return [scale, "format=gbrp", *self.turns, "scale", "format=rgb24"]  # By way of planes, it is faster.
 
     def from_rgb(self, layout: str) -> list[str]:
         """The filters that give the encoder's frames. They keep the first size, should the recording's change."""
         colours = f"out_color_matrix={self.colour_matrix}:out_range=tv"
-        scale = f"scale={self.width}:{self.height}:{colours}:interl={self.is_interlaced:d}:{EXACT}"
+        scale = f"scale={self.width}:{self.height}:{colours}:interl={self.is_interlaced:d}:flags=area"
         fields = {FieldOrder.PROGRESSIVE: "prog", FieldOrder.TOP_FIRST: "tff", FieldOrder.BOTTOM_FIRST: "bff"}
         return [scale, f"format={layout}", f"setfield={fields[self.field_order]}"]
 

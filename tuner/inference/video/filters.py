@@ -6,9 +6,6 @@ from typing import Any
 import av
 from av.filter import Graph
 
-# Without these flags, each conversion between YUV and RGB darkens the picture by about half a level.
-EXACT = "flags=bilinear+accurate_rnd+full_chroma_int"
-
 
 class Filters:
     """Runs filters such as `transpose=clock`. It starts afresh when they change, or the frames' shape does."""
