@@ -7,6 +7,7 @@ demo: install
 	$(BIN)/tuner demo
 
 test: install
+	$(BIN)/python -m compileall -q tuner
 	$(BIN)/pytest -n 2 $(ARGS)
 
 # It installs nothing, so that it also runs where torch is given and Ray and Optuna cannot be had.

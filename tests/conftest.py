@@ -29,6 +29,8 @@ def shared(tmp_path_factory):
     folder = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
     os.environ["TUNER_CACHE"] = str(folder / "cache")
     os.environ["TUNER_FAKE_GPUS"] = "1"
+    # Tests run side by side on few cores, where Ray's low priority starves workers, and waiting threads spin.
+    os.environ |= {"RAY_worker_niceness": "0", "OMP_WAIT_POLICY": "PASSIVE"}
     return folder
 
 
@@ -93,9 +95,7 @@ def serial(shared, data):
 
     def make(path):
         path.mkdir()
-        write_space(
-            path / "space.yaml", {"phase1.patches_per_image": 3}, trials=12, finals={"candidates": 1, "seeds": 2}
-        )
+        write_space(path / "space.yaml", trials=12, finals={"candidates": 1, "seeds": 2})
 
     return [
         "sweep",

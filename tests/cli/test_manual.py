@@ -17,7 +17,9 @@ from tuner.config.recipe_file import load_recipe
 from tuner.config.space_file import load_space
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SHORT = [f"--set={key}={value}" for key, value in TINY.items()]
+SHORT = [
+    f"--set={key}={value}" for key, value in (TINY | {"phase1.epochs": 2, "phase2.epochs": 1, "loss.delta": 0}).items()
+]
 
 
 def blocks(language):
@@ -25,7 +27,7 @@ def blocks(language):
 
 
 def try_out(name, *rest):
-    if name == "dashboard" or "node" in rest or "--address" in rest:  # Servers and clusters have tests of their own.
+    if name in ("dashboard", "onnx") or "node" in rest or "--address" in rest:  # These have slow tests of their own.
         command = main.commands[name].commands[rest[0]] if name == "launch" else main.commands[name]
         command.make_context(name, list(rest[name == "launch" :]))
     elif name == "launch":

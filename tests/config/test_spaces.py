@@ -40,7 +40,7 @@ def test_a_space_survives_being_stored_and_being_typed_again(name, tmp_path):
     space = load_space(name)
     assert Space.checked(parse_yaml(dump_yaml(space.model_dump(mode="json")), ""), "") == space
     (tmp_path / f"{name}.yaml").write_text(dump_yaml(space.as_typed(space.trials, space.budget)))
-    assert load_space(tmp_path / f"{name}.yaml") == space
+    assert load_space(tmp_path / f"{name}.yaml") == space.model_copy(update={"has_default_limits": False})
 
 
 def test_set_holds_for_every_study_and_leaves_the_search():
@@ -81,7 +81,8 @@ def test_settings_that_the_reference_leaves_unset_can_be_searched(base, search, 
     recipes = [space.studies["over"].base.changed(trial.params) for trial in study.searched]
     assert recipes[0] == load_recipe(base, subset="over")
     assert all(len({recipe.settings()[key] for recipe in recipes[1:]}) > 1 for key in space.search)
-    charts = {each.setting: each.chart for each in influences(study, space.search, study.trials[0])}
+    groups = influences(study, space.search, study.trials[0])
+    charts = {each.setting: each.chart for group in groups for each in group.influences}
     assert all(charts[key] for key, dimension in space.search.items() if not dimension.choices)
 
 

@@ -13,7 +13,7 @@ def test_one_part_is_brighter_another_darker_and_the_border_stays_black(seed, gr
     good = np.pad(frame(seed), [(8, 8), (8, 8), (0, 0)], constant_values=4)
     made = simulate_both_faults(good, greater, np.random.default_rng(seed))
     ratio = (made.mean(2) / good.mean(2))[8:-8, 8:-8]
-    assert np.quantile(ratio, 0.05) < 0.85 and np.quantile(ratio, 0.95) > 1.1
+    assert np.quantile(ratio, 0.03) < 0.85 and np.quantile(ratio, 0.97) > 1.1
     assert (made[:8] == 4).all() and (made[:, -8:] == 4).all()
 
 

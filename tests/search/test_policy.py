@@ -153,9 +153,9 @@ def test_the_test_split_is_scored_only_after_the_last_epoch(tmp_path):
 @pytest.mark.parametrize("workers", [1, 4, 16])
 def test_a_budget_is_used_but_enough_is_held_back_for_the_leaders_and_the_finals(workers, tmp_path):
     three = problems(tmp_path, ("over", "under", "combined"), recipe=SHORT, search=RATE, finals={"candidates": 1})
-    ledger = in_memory(three, Limits(None, 700))
+    ledger = in_memory(three, Limits(None, 1000))
     list(simulate(ledger, workers, hill, lambda study, *_: 2 if study == "combined" else 1))
-    assert 550 < ledger.state.seconds <= 700
+    assert 800 < ledger.state.seconds <= 1000
     for study in ledger.state.studies.values():
         assert finals.is_finished(ledger.state, study)
         assert len(study.having("final")) >= 2 * study.problem.final_seeds
@@ -166,7 +166,7 @@ def test_an_extended_sweep_promotes_trials_that_were_left_behind_and_counts_its_
         return (
             0.5
             if trial.number >= 6
-            else 0.6 + 0.001 * epoch - 0.01 * abs(trial.number - 1) + 0.3 * (trial.number == 2 and epoch > 2)
+            else 0.6 + 0.001 * epoch - 0.01 * abs(trial.number - 1.1) + 0.3 * (trial.number == 2 and epoch > 2)
         )
 
     ledger = swept(problems(tmp_path, recipe=PLAIN, search=RATE, rungs={"phase1": [2]}), Limits(6), late_bloomers)

@@ -58,6 +58,9 @@ PartitionName=urgent Nodes=n1 PriorityTier=2
 """
 
 
+RATE = {"phase1.lr": {"low": 3e-4, "high": 3e-3, "log": True}}
+
+
 def shell(*command):
     return subprocess.run([str(word) for word in command], capture_output=True, text=True).stdout
 
@@ -124,7 +127,7 @@ def processes_of(*jobs):
 
 
 def test_a_sweep_runs_on_both_nodes_is_joined_warned_and_requeued_and_finishes(slurm, data, tmp_path):
-    space = write_space(tmp_path / "s.yaml", {"phase1.epochs": 30}, trials=4)
+    space = write_space(tmp_path / "s.yaml", {"phase1.epochs": 10, "loss.delta": 0}, search=RATE, trials=4)
     out, gate = tmp_path / "my $(sweep) 100%", tmp_path / "gate"
     # Until the gate opens, workers pause in every step, so that the sweep cannot finish before it is warned.
     (tmp_path / "sitecustomize.py").write_text(

@@ -95,10 +95,10 @@ def test_a_finite_space_that_is_used_up_suggests_no_more_trials(data, tmp_path):
 
 
 def test_a_budget_that_buys_no_search_is_not_called_finished(data, tmp_path):
-    recipe, search = {"phase1.epochs": 30, "phase2.epochs": 0}, {"loss.beta": [1, 2]}
-    space = write_space(tmp_path / "s.yaml", recipe, search=search, finals={"seeds": 100})
+    recipe, search = {"phase1.epochs": 5000, "phase2.epochs": 0}, {"loss.beta": [1, 2]}
+    space = write_space(tmp_path / "s.yaml", recipe | {"early_stopping.patience": 5000}, search=search)
     with without_ray():
-        result = cli("sweep", space, "--data", data, "--subsets", "over", "--out", tmp_path / "out", "--budget", "20s")
+        result = cli("sweep", space, "--data", data, "--subsets", "over", "--out", tmp_path / "out", "--budget", "3s")
     assert "leaves no room" in result.stderr and "leaves no room" in result.stdout
     assert "Finished" not in result.stdout and "--budget" in result.stdout.splitlines()[-1]
 

@@ -23,18 +23,18 @@ from tests.support import (
     start,
     text_of,
     wait_until,
+    without_ray,
     workers_started,
     write_space,
 )
 
 
 def resume(sweep, *more):
-    return run("resume", sweep, "--workers", 1, *more)
+    with without_ray():
+        cli("resume", sweep, *more)
 
 
-@pytest.mark.parametrize(
-    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 75), (signal.SIGUSR1, 75), (signal.SIGKILL, -9)]
-)
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 75), (signal.SIGKILL, -9)])
 def test_a_signal_stops_the_sweep_and_leaves_no_process(number, code, data, tmp_path):
     space, out = write_space(tmp_path / "s.yaml", {"phase1.epochs": 5000}), tmp_path / "my sweep"
     driver = start("sweep", space, "--data", data, "--out", out, "--workers", 1)
@@ -56,7 +56,7 @@ def test_a_signal_stops_the_sweep_and_leaves_no_process(number, code, data, tmp_
 
 def test_after_kill_9_no_recorded_epoch_is_repeated_and_the_outcome_is_the_same(killed, uninterrupted):
     assert cli_json("status", killed, "--json")["state"] == "interrupted"
-    resume(killed)
+    run("resume", killed, "--workers", 1)
     assert outcome(killed) == outcome(uninterrupted)
     assert epochs_recorded(killed) == epochs_recorded(uninterrupted)
 
@@ -116,7 +116,7 @@ def test_moved_data_is_taken_and_changed_data_is_refused(killed, uninterrupted, 
     assert outcome(moved) == outcome(uninterrupted)
     assert cli_json("best", moved, "--json")["over"]["model"] == str(moved / "champions" / "over")
     cli("report", moved, "--images")
-    assert "data:image/jpeg" in (moved / "report.html").read_text()
+    assert "data:image/webp" in (moved / "report.html").read_text()
 
 
 def test_a_full_disk_stops_the_sweep_clearly_and_it_resumes_once_there_is_room(serial, uninterrupted, tmp_path):

@@ -5,11 +5,13 @@ import shutil
 
 import optuna
 import pytest
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
 
-from tests.support import cli, cli_json, outcome, run, snapshot, workers_started, write_space
+from tests.support import cli, cli_json, outcome, run, snapshot, without_ray, workers_started, write_space
 from tuner.config.recipe_file import load_recipe
 from tuner.sweep.folder import SweepFolder
-from tuner.sweep.journal import read_only_storage, read_state
+from tuner.sweep.journal import read_state
 
 
 def test_a_sweep_goes_through_every_stage_to_three_champions(finished, shared):
@@ -36,7 +38,9 @@ def test_all_studies_share_the_same_warm_workers(finished):
 
 
 def test_the_journal_is_an_ordinary_optuna_study(finished):
-    study = optuna.load_study(study_name="under", storage=read_only_storage(SweepFolder.open(finished)))
+    study = optuna.load_study(
+        study_name="under", storage=JournalStorage(JournalFileBackend(str(finished / "journal.log")))
+    )
     rows = cli_json("trials", finished, "--subset", "under", "--finals", "--format", "json")
     for trial, row in zip(study.trials, rows, strict=True):
         assert trial.params["phase1.lr"] == row["phase1.lr"]
@@ -70,7 +74,8 @@ def test_fixed_recipes_fork_print_table_2_and_equal_trainings_from_scratch(data,
         "later": {"discriminator.start_epoch": 2},
     }
     space, out = write_space(tmp_path / "s.yaml", recipes=recipes), tmp_path / "out"
-    printed = run("sweep", space, "--data", data, "--out", out, "--subsets", "over,combined").stdout
+    with without_ray():
+        printed = cli("sweep", space, "--data", data, "--out", out, "--subsets", "over,combined").stdout
     for name in recipes:
         assert f"\n{name}, separate " in printed and f"\n{name}, combined " in printed
     assert "uncorrected input" in printed
@@ -99,7 +104,8 @@ def test_fixed_recipes_fork_print_table_2_and_equal_trainings_from_scratch(data,
 def test_more_trials_extend_a_finished_sweep_and_asking_again_is_harmless(uninterrupted, tmp_path):
     sweep = shutil.copytree(uninterrupted, tmp_path / "copy")
     before = cli_json("trials", sweep, "--finals", "--format", "json")
-    run("resume", sweep, "--trials", 16)
+    with without_ray():
+        cli("resume", sweep, "--trials", 16)
     after = cli_json("trials", sweep, "--finals", "--format", "json")
     assert sum(row["role"] != "final" for row in after) >= 15
     for old, new in zip(before, after):
@@ -124,7 +130,7 @@ def test_a_budget_that_ends_in_mid_trial_leaves_a_usable_provisional_champion(da
     assert sum(earlier) - 0.05 < 3 <= sum(earlier) + last + 0.05
 
     assert (
-        "the time limit" in run("resume", out, "--budget", "1h", "--time-limit", "15s", "--workers", 1, code=75).stderr
+        "the time limit" in run("resume", out, "--budget", "1h", "--time-limit", "5s", "--workers", 1, code=75).stderr
     )
     assert cli_json("status", out, "--json")["state"] == "interrupted"
     assert cli_json("best", out, "--json")["over"]["provisional"]
@@ -132,9 +138,9 @@ def test_a_budget_that_ends_in_mid_trial_leaves_a_usable_provisional_champion(da
 
 def test_diverged_trials_fail_with_their_reason_in_a_sweep_of_one_fault(data, tmp_path):
     search, out = {"phase1.lr": [1e30, 1e-3], "phase1.batch_size": [2, 4]}, tmp_path / "out"
-    result = run(
-        "sweep", write_space(tmp_path / "s.yaml", search=search), "--data", data / "Real-Underexp", "--out", out
-    )
+    space = write_space(tmp_path / "s.yaml", search=search)
+    with without_ray():
+        result = cli("sweep", space, "--data", data / "Real-Underexp", "--out", out)
     assert "Only the under study runs" in result.stderr
     rows = cli_json("trials", out, "--format", "json")
     assert [row["state"] == "failed" for row in rows] == [row["phase1.lr"] == 1e30 for row in rows]
@@ -173,7 +179,8 @@ def test_a_used_folder_is_refused_and_left_alone(finished, data, tmp_path):
 def test_checkpoints_stay_under_the_cap_and_what_was_deleted_is_recomputed(serial, uninterrupted, tmp_path):
     space, out = tmp_path / "s.yaml", tmp_path / "out"
     space.write_text(serial[1].read_text() + "checkpoint_cap_gb: 0.03\n")
-    run("sweep", space, *serial[2:], "--out", out)
+    with without_ray():
+        cli("sweep", space, *serial[2:], "--out", out)
     capped, free = (sum(path.stat().st_size for path in (s / "checkpoints").iterdir()) for s in (out, uninterrupted))
     assert capped <= 0.03e9 < free / 2
     assert outcome(out) == outcome(uninterrupted)

@@ -152,7 +152,10 @@ def test_only_an_edge_that_holds_the_search_back_is_named(low, high, edge, data,
 )
 def test_advice_stays_within_what_a_setting_allows(key, values, sign, wider, data, tmp_path):
     found = advice(
-        data, tmp_path, RATE | {key: values}, lambda _, trial, epoch: sign * trial.params[key] + 1e-6 * trial.number
+        data,
+        tmp_path,
+        RATE | {key: values},
+        lambda _, trial, epoch: sign * (trial.params[key] or 0) + 1e-6 * trial.number,
     )
     assert found.notes[0].endswith(f" to {wider}.") if wider else found is None
 

@@ -59,7 +59,7 @@ def cluster(tmp_path):
 def test_each_worker_has_its_own_gpu_and_the_sweep_outlives_a_node_and_uses_a_new_one(cluster, data, tmp_path):
     doomed = cluster.add("first", 2)
     space, out = (
-        write_space(tmp_path / "s.yaml", {"phase1.epochs": 12, "phase1.patches_per_image": 4}),
+        write_space(tmp_path / "s.yaml", {"phase1.epochs": 12}),
         tmp_path / "out",
     )
     driver = start(*cluster.sweep(space, data, out), env=cluster.environment)

@@ -27,7 +27,9 @@ def arranged(rows: Rows, order: str | None, limit: int | None) -> Rows:
 
 def kind_for(output: Path | None, kinds: Sequence[str]) -> str:
     """The format that a file's name asks for. The first is for a terminal and for a `.txt`."""
-    return kinds[0] if output is None or output.suffix.lower() in (".txt", ".log") else format_of(output, kinds)
+    if output is None or output.suffix.lower() in (".txt", ".log"):
+        return kinds[0]
+    return format_of(output, kinds)
 
 
 def words_in(rows: Rows) -> list[str]:

@@ -39,6 +39,8 @@ def dropped(study: Study) -> list[Trial]:
     The verdict's level stays as it is. It is shared among all entrants, dropped or not, and a winner has every seed.
     """
     scores = {trial: _scores_by_seed(study, trial) for trial in entrants(study)}
+    if all(len(each) > study.plan.seeds for each in scores.values()):
+        return []
     left = list(scores)
     for seeds in range(1, study.plan.seeds):
         for trial in [trial for trial in left if not trial.is_reference]:

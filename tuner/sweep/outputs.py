@@ -18,7 +18,9 @@ def format_of(path: Path, kinds: Sequence[str]) -> str:
     """The kind of file that a name asks for. One without an extension, such as a pipe's, gets the first."""
     kind = path.suffix.lower().removeprefix(".") or kinds[0]
     if kind not in kinds:
-        raise InputError(f"Cannot write {path} as .{kind}. Its name should end in {listing(f'.{k}' for k in kinds)}.")
+        require_replaceable(path)  # That is the graver mistake.
+        endings = listing(".txt" if each == "table" else f".{each}" for each in kinds)
+        raise InputError(f"Cannot write {path} as .{kind}. Its name should end in {endings}.")
     return kind
 
 
