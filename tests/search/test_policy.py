@@ -150,12 +150,12 @@ def test_the_test_split_is_scored_only_after_the_last_epoch(tmp_path):
     assert Trained not in events[events.index(Scored) :]
 
 
-@pytest.mark.parametrize("workers", [1, 4, 16])
-def test_a_budget_is_used_but_enough_is_held_back_for_the_leaders_and_the_finals(workers, tmp_path):
+@pytest.mark.parametrize(("workers", "seconds"), [(1, 700), (4, 700), (4, 1000), (16, 700), (16, 1000)])
+def test_a_budget_is_used_but_enough_is_held_back_for_the_leaders_and_the_finals(workers, seconds, tmp_path):
     three = problems(tmp_path, ("over", "under", "combined"), recipe=SHORT, search=RATE, finals={"candidates": 1})
-    ledger = in_memory(three, Limits(None, 1000))
+    ledger = in_memory(three, Limits(None, seconds))
     list(simulate(ledger, workers, hill, lambda study, *_: 2 if study == "combined" else 1))
-    assert 800 < ledger.state.seconds <= 1000
+    assert 0.8 * seconds < ledger.state.seconds <= seconds
     for study in ledger.state.studies.values():
         assert finals.is_finished(ledger.state, study)
         assert len(study.having("final")) >= 2 * study.problem.final_seeds

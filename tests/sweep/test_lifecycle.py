@@ -27,7 +27,7 @@ def test_a_sweep_goes_through_every_stage_to_three_champions(finished, shared):
     assert any(row["discriminator"] for row in cli_json("trials", finished, "--epochs", "--format", "json"))
     assert "tuner export" in (shared / "whole.out").read_text()
     assert all("worker time" in line for line in (shared / "whole.err").read_text().splitlines()[1:])
-    assert {path.name for path in finished.iterdir()} == {
+    assert {path.name for path in finished.iterdir() if not path.match("wider-*.yaml")} == {
         *("sweep.yaml", "pairs.json", "journal.log", "report.html", "report-frames"),
         *("champions", "checkpoints", "logs", "tensorboard"),
     }

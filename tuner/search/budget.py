@@ -37,7 +37,8 @@ class Budget:
     def plan_at_close(self, study: Study) -> Plan:
         """The largest finals that what is left pays for. If `--trials` ended the search, that may be much."""
         others_need = sum(self._for_last_leaders(other) for other in self._open if other is not study)
-        spare = (self._free - others_need) * self._share(study, self._open)
+        # Other studies' leaders may take what is free, but never what was held back for these finals.
+        spare = min(self._free, max(0, self._free - others_need)) * self._share(study, self._open)
         return self._largest_plan(study, self._held_back(study) + spare)
 
     def leaders(self, study: Study) -> int:
