@@ -5,11 +5,16 @@ import os
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
-from tests.support import TUNER, run, tiny_recipe
+from tests.support import TUNER, frame, run, tiny_recipe
+from tests.training import awkward
 from tests.training.plain import adversarial_recipe, distance, errors_against_plain_pytorch
+from tuner.config.plugins import Plugins
+from tuner.inference.evaluation import score_model
+from tuner.inference.model import load_model
 from tuner.model.hardware import Hardware
 from tuner.training.checkpoint import saved_epochs
 from tuner.training.engine import scored_weights
@@ -86,6 +91,29 @@ def test_a_paused_training_goes_on_from_its_checkpoint(trainer, tmp_path):
         (last,) = saved_epochs(trainer, recipe, "over", after=last, until=until, folder=tmp_path, prefix="p")
         paused += [last.loss, last.score]
     assert paused == pytest.approx(history(trainer, recipe), rel=0.01)
+
+
+def test_a_users_network_and_loss_pause_with_the_same_dropout_and_statistics(dataset, tmp_path):
+    own = {"model": {"name": "Awkward", "output": 1}, "loss.extra.smoothness": 0.5, "data.quarter_turns": True}
+    trainer = Trainer(dataset, Hardware.detect(), on_note=pytest.fail, plugins=Plugins([awkward.__file__]))
+    recipe, last, paused = tiny_recipe(RECIPE | own), None, []
+    for until in range(1, recipe.epochs + 1):
+        next(trainer.epochs(recipe.changed({"seed": 9}), "under", TrainingState(), 1))
+        (last,) = saved_epochs(trainer, recipe, "over", after=last, until=until, folder=tmp_path, prefix="p")
+        paused += [last.loss, last.score]
+    assert paused == pytest.approx(history(trainer, recipe), rel=0.001)
+
+
+def test_the_gpu_corrects_and_scores_frames_as_the_cpu_does(model, dataset):
+    gpu = load_model(model)
+    cpu = load_model(model, replace(gpu.hardware, device=torch.device("cpu"), precision="float32", threads=2))
+    frames = [frame(seed, *size) for size in ((48, 64), (301, 203), (1080, 1920)) for seed in range(5)]
+    for corrected, original in zip(list(gpu.correct_all(frames)), frames, strict=True):
+        assert np.abs(corrected.astype(int) - cpu(original)).mean() < 0.5
+    ours, theirs = (score_model(each, dataset, "over", "test")["over"] for each in (gpu, cpu))
+    for measure, values in theirs.items():
+        tolerance = 1e-5 if measure.startswith("input.") else 0.03
+        assert ours[measure] == pytest.approx(values, rel=tolerance, abs=tolerance), measure
 
 
 def test_a_real_shortage_of_memory_makes_the_pieces_smaller(dataset):
