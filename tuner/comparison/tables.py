@@ -15,11 +15,8 @@ Summary = dict[str, Any]
 def paper_tables(comparison: Comparison) -> list[Table]:
     """The scores, the gains over the first entry, and the models' costs."""
     summaries = comparison.to_json()
-    return [
-        table
-        for table in (_scores(comparison, summaries), _gains(comparison, summaries), _costs(comparison, summaries))
-        if table.rows
-    ]
+    tables = _scores(comparison, summaries), _gains(comparison, summaries), _costs(comparison, summaries)
+    return [table for table in tables if table.rows]
 
 
 def _header(comparison: Comparison) -> list[str]:
@@ -70,9 +67,10 @@ def _gains(comparison: Comparison, summaries: dict[str, dict[str, Summary]]) -> 
 def _costs(comparison: Comparison, summaries: dict[str, dict[str, Summary]]) -> Table:
     rows, size = list[list[object]](), ""
     for name, own in summaries.items():
-        by_network = {(s["parameters"], s["flops"]): (subset, s) for subset, s in reversed(own.items()) if "flops" in s}
-        for subset, cost in by_network.values():
-            label, size = name if len(by_network) == 1 else f"{name} ({subset})", f"{cost['width']} × {cost['height']}"
+        networks = _distinct_networks(own)
+        for subset, cost in networks:
+            label = name if len(networks) == 1 else f"{name} ({subset})"
+            size = f"{cost['width']} × {cost['height']}"
             rows.append(
                 [label, f"{cost['parameters']:,}", f"{cost['flops'] / 1e9:.3g}", f"{cost['frames_per_second']:.1f}"]
             )
@@ -81,6 +79,15 @@ def _costs(comparison: Comparison, summaries: dict[str, dict[str, Summary]]) -> 
         f"Speed is on {comparison.device}."
     )
     return Table(["Model", "Parameters", "GFLOPs", "Frames/s"], rows, caption)
+
+
+def _distinct_networks(by_subset: dict[str, Summary]) -> list[tuple[str, Summary]]:
+    """Each size of network that an entry has, with the first subset that uses it."""
+    found: dict[tuple[int, int], tuple[str, Summary]] = {}
+    for subset, summary in by_subset.items():
+        if "flops" in summary:
+            found.setdefault((summary["parameters"], summary["flops"]), (subset, summary))
+    return list(found.values())
 
 
 def summary_rows(comparison: Comparison) -> list[Row]:

@@ -55,11 +55,13 @@ def influences(study: Study, search: dict[str, Dimension], best: Trial | None) -
             for key in search
             if (key in problem.late) == is_late
         ]
-        own.sort(
-            key=lambda each: (each.effect.is_clear, each.effect.share) if each.effect else (False, 0), reverse=True
-        )
-        groups += [Group(title, len(values), own)] if own else []
+        if own:
+            groups.append(Group(title, len(values), sorted(own, key=_strength, reverse=True)))
     return groups
+
+
+def _strength(influence: Influence) -> tuple[bool, float]:
+    return (influence.effect.is_clear, influence.effect.share) if influence.effect else (False, 0)
 
 
 def _scatter(
@@ -70,18 +72,16 @@ def _scatter(
     if len(values) < 2:
         return None
     marked = [trial for trial in (study.reference, best) if trial and trial in values]
-    trials = [*(trial for trial in list(values)[:: 1 + len(values) // _MOST_DOTS] if trial not in marked), *marked]
+    thinned = list(values)[:: 1 + len(values) // _MOST_DOTS]
+    trials = [trial for trial in thinned if trial not in marked] + marked  # The marked ones are drawn on top.
     settings = [trial.params[key] for trial in trials]
     if dimension.choices:
         choices = list(dict.fromkeys([*dimension.choices, *settings]))
         choices = sorted(choices) if all(type(choice) in (int, float) for choice in choices) else choices
         x, places = Axis.of_choices(key, list(map(str, choices))), list(map(choices.index, settings))
     else:
-        ends = (
-            [type(settings[0])(end) for end in dimension.landmarks]
-            if type(settings[-1]) is int
-            else dimension.landmarks
-        )
+        is_whole = type(settings[-1]) is int
+        ends = [int(end) if is_whole else end for end in dimension.landmarks]
         x, places = Axis.around(key, [*ends, *settings], log=dimension.log and min(settings) > 0), settings
     chart = Chart(x, score_axis(label, list(values.values()), [values[trial] for trial in marked]), 300, 190)
     for trial, place in zip(trials, places):
