@@ -8,7 +8,7 @@ demo: install
 
 test: install
 	$(BIN)/python -m compileall -q tuner
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 # It installs nothing, so that it also runs where torch is given and Ray and Optuna cannot be had.
 gpu-check:

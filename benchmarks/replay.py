@@ -7,7 +7,7 @@ the task's mean length. There are two workers, no forks and no finals. The pick 
 Regret is 0 at the best recorded recipe's test score, and 1 at the median one's.
 
   ours        The product's policy. Each budget is a sweep of its own.
-  from        The same with `--from` a sweep of the other fault, which had a budget of 10.
+  from        The same with `--from` a sweep of the other fault, which had a budget of 10. It leaves out tasks without one.
   stock       Optuna's TPE with ASHA, from the same first recipe, at the best of three settings for each budget.
   one-epoch   Random recipes train for one epoch, and then the best three to their end.
 """
@@ -82,10 +82,14 @@ def ours(task, budgets, seed):
     return [[task.regret(swept(task, budget, seed)[1]) for budget in budgets]]
 
 
+def twin_of(name):
+    network, fault = name.split("-")
+    return f"{network}-{'over' if fault == 'under' else 'under'}"
+
+
 @cache
 def findings_for(name, seed):
-    network, fault = name.split("-")
-    study, _ = swept(Task(f"{network}-{'over' if fault == 'under' else 'under'}"), EARLIER_BUDGET, seed + 10_000)
+    study, _ = swept(Task(twin_of(name)), EARLIER_BUDGET, seed + 10_000)
     return sorted(((trial.params, place) for trial, place in standings(study).items()), key=lambda pair: -pair[1])
 
 
@@ -164,6 +168,8 @@ def main():
     parser.add_argument("--searchers", nargs="+", choices=SEARCHERS, default=["ours", "stock", "one-epoch"])
     args = parser.parse_args()
     tasks = {"tuning": TUNING_TASKS, "held-out": HELD_OUT_TASKS}.get(args.tasks[0], args.tasks)
+    if "from" in args.searchers:
+        tasks = [name for name in tasks if twin_of(name) in TUNING_TASKS + HELD_OUT_TASKS]
     runs = [(name, 100 * seed + index) for index, name in enumerate(tasks) for seed in range(args.seeds)]
     print(f"{'mean regret at a budget of':28}", *(f"{budget:<12}" for budget in args.budgets))
     with multiprocessing.get_context("spawn").Pool() as pool:

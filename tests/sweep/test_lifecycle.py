@@ -210,7 +210,7 @@ print(json.dumps([seen[0].state, sweep.status().state, len(sweep.trials()), same
     result = run(
         "-c",
         script,
-        write_space(tmp_path / "s.yaml", {"loss.delta": 0}, search={"loss.beta": [1, 2, 3]}),
+        write_space(tmp_path / "s.yaml", {"phase1.epochs": 2, "phase2.epochs": 0}, search={"loss.beta": [1, 2, 3]}),
         data,
         tmp_path / "out",
         python=True,

@@ -34,7 +34,8 @@ SEARCH = {
 
 def test_a_killed_sweep_of_an_awkward_network_ends_as_a_whole_one_and_its_recipe_repeats_the_score(data, tmp_path):
     plugin = shutil.copy(PLUGIN, tmp_path)
-    space = write_space(tmp_path / "s.yaml", AWKWARD | {"objective": "psnr"}, search=SEARCH, finals={"candidates": 1})
+    recipe = AWKWARD | {"objective": "psnr", "phase1.epochs": 2, "phase2.epochs": 2}
+    space = write_space(tmp_path / "s.yaml", recipe, search=SEARCH, finals={"candidates": 1})
     how, out = ["--workers", 1, "--plugin", plugin], tmp_path / "killed"
     sweep = ["sweep", space, "--data", data, "--subsets", "under", *how, "--out"]
     run(*sweep, tmp_path / "whole")
