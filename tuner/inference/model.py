@@ -26,8 +26,8 @@ from tuner.system.limits import usable_memory
 from tuner.system.pipeline import bounded_map
 
 _PIXELS_IN_FLIGHT = 2**23
-_VALUES_A_PIXEL = {"compact": 35, "lmspec": 200}
-"""Held at the peak of correcting a frame on a CPU."""
+_BYTES_A_PIXEL = {"compact": 140, "lmspec": 550}
+"""The most that was measured at the peak of correcting a frame on a CPU."""
 _NEGLIGIBLE_BYTES = 2**27
 _ALLOCATION_FAILURE = re.compile(r"can't allocate memory|bad_alloc|could not (create|execute) a primitive")
 """On a CPU, torch has no exception of its own for this."""
@@ -79,7 +79,7 @@ class Model:
 
     def _frames_that_fit(self, height: int, width: int) -> int:
         """A container's limit is enforced by killing the process, so it has to be foreseen."""
-        each = _VALUES_A_PIXEL.get(self.recipe.model.name, 0) * self.hardware.dtype.itemsize * height * width
+        each = _BYTES_A_PIXEL.get(self.recipe.model.name, 0) * height * width
         if self.hardware.is_gpu or each < _NEGLIGIBLE_BYTES:
             return _PIXELS_IN_FLIGHT
         # Memory that an earlier frame took stays with this process, and is used again.
