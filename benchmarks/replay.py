@@ -7,7 +7,8 @@ the task's mean length. There are two workers, no forks and no finals. The pick 
 Regret is 0 at the best recorded recipe's test score, and 1 at the median one's.
 
   ours        The product's policy. Each budget is a sweep of its own.
-  from        The same with `--from` a sweep of the other fault, which had a budget of 10. It leaves out tasks without one.
+  from        The same with `--from` a sweep of the other fault, which had a budget of 10.
+              Tasks whose other fault was not recorded are left out.
   stock       Optuna's TPE with ASHA, from the same first recipe, at the best of three settings for each budget.
   one-epoch   Random recipes train for one epoch, and then the best three to their end.
 """

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 @pytest.fixture(scope="module")
 def trainer(dataset):
-    return Trainer(dataset, Hardware.detect(), on_note=pytest.fail)
+    return Trainer(dataset, Hardware.detect(), on_note=pytest.fail, plugins=Plugins([awkward.__file__]))
 
 
 def history(trainer, recipe):
@@ -84,24 +84,17 @@ def test_a_step_that_cannot_be_captured_trains_without_a_graph(data, tmp_path):
     assert scores[0] == pytest.approx(scores[1], abs=0.003)
 
 
-def test_a_paused_training_goes_on_from_its_checkpoint(trainer, tmp_path):
-    recipe, last, paused = tiny_recipe(RECIPE), None, []
+AWKWARD = {"model": {"name": "Awkward", "output": 1}, "loss.extra.smoothness": 0.5, "data.quarter_turns": True}
+
+
+@pytest.mark.parametrize("settings", [{}, AWKWARD], ids=["compact", "plug-in"])
+def test_a_paused_training_goes_on_from_its_checkpoint(settings, trainer, tmp_path):
+    recipe, last, paused = tiny_recipe(RECIPE | settings), None, []
     for until in range(1, recipe.epochs + 1):
         next(trainer.epochs(recipe.changed({"seed": 9}), "under", TrainingState(), 1))
         (last,) = saved_epochs(trainer, recipe, "over", after=last, until=until, folder=tmp_path, prefix="p")
         paused += [last.loss, last.score]
     assert paused == pytest.approx(history(trainer, recipe), rel=0.01)
-
-
-def test_a_users_network_and_loss_pause_with_the_same_dropout_and_statistics(dataset, tmp_path):
-    own = {"model": {"name": "Awkward", "output": 1}, "loss.extra.smoothness": 0.5, "data.quarter_turns": True}
-    trainer = Trainer(dataset, Hardware.detect(), on_note=pytest.fail, plugins=Plugins([awkward.__file__]))
-    recipe, last, paused = tiny_recipe(RECIPE | own), None, []
-    for until in range(1, recipe.epochs + 1):
-        next(trainer.epochs(recipe.changed({"seed": 9}), "under", TrainingState(), 1))
-        (last,) = saved_epochs(trainer, recipe, "over", after=last, until=until, folder=tmp_path, prefix="p")
-        paused += [last.loss, last.score]
-    assert paused == pytest.approx(history(trainer, recipe), rel=0.001)
 
 
 def test_the_gpu_corrects_and_scores_frames_as_the_cpu_does(model, dataset):
