@@ -8,6 +8,7 @@ import socket
 import stat
 import subprocess
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -116,6 +117,12 @@ def state_of(job):
     return re.search(r"JobState=(\w+)", shell("scontrol", "show", "job", job))[1]
 
 
+def start_again(job, *changes):
+    """SLURM holds a requeued job for good if it starts in the second in which its credential was revoked."""
+    time.sleep(2)
+    shell("scontrol", "update", f"job={job}", *changes, "StartTime=now")
+
+
 def processes_of(*jobs):
     found = []
     for process in psutil.process_iter():
@@ -158,7 +165,7 @@ def test_a_sweep_runs_on_both_nodes_is_joined_warned_and_requeued_and_finishes(s
     assert "Stopped by SIGUSR1" in text_of(log)
     wait_until(lambda: are_gone(family) and state_of(helper) == "COMPLETED", seconds=60)
     gate.touch()
-    shell("scontrol", "update", f"job={job}", "TimeLimit=30", "StartTime=now")
+    start_again(job, "TimeLimit=30")
     reached(lambda: state_of(job) == "COMPLETED")
 
     assert [champion["provisional"] for champion in cli_json("best", out, "--json").values()] == [False, False]
@@ -176,8 +183,14 @@ def test_two_sweeps_share_a_node_and_outlive_a_killed_step_but_not_scancel(slurm
     next(process for process in processes_of(cancelled) if process.name() == "srun").kill()
     wait_until(lambda: len(workers_started(outs[0])) == 2, seconds=90)
     family = processes_of(cancelled)
+    head = next(process for process in family if process.name() == "gcs_server")
+    head.terminate()  # As scancel does. Without its head, the driver could not stop cleanly.
+    before = epochs_recorded(outs[0])
+    wait_until(lambda: epochs_recorded(outs[0]) > before + 1)
+    assert not are_gone([head])
     shell("scancel", cancelled)
     wait_until(lambda: state_of(cancelled) == "CANCELLED" and are_gone(family), seconds=60)
+    assert "this job was cancelled" in text_of(outs[0] / "slurm" / f"{cancelled}.log")
     assert cli_json("status", outs[0], "--json")["state"] == "interrupted"
     before = epochs_recorded(outs[1])
     wait_until(lambda: epochs_recorded(outs[1]) > before + 3)
@@ -186,7 +199,7 @@ def test_two_sweeps_share_a_node_and_outlive_a_killed_step_but_not_scancel(slurm
 
 @pytest.mark.parametrize(
     ("partition", "kind", "requeues"),
-    [("cancelling", "sweep", 1), ("cancelling", "train", 0), ("abrupt", "train", 1), ("requeueing", "train", 1)],
+    [("cancelling", "sweep", 1), ("cancelling", "train", 0), ("abrupt", "sweep", 1), ("requeueing", "train", 1)],
 )
 def test_a_preempted_job_stops_cleanly_and_goes_on(partition, kind, requeues, slurm, data, tmp_path, monkeypatch):
     monkeypatch.setenv("SBATCH_PARTITION", "urgent")  # The option outranks it.
@@ -203,12 +216,14 @@ def test_a_preempted_job_stops_cleanly_and_goes_on(partition, kind, requeues, sl
 
     wait_until(epochs)
     shell("sbatch", "--nodes=1", "--cpus-per-task=8", "--mem=1G", "--output=/dev/null", "--wrap=true")
-    wait_until(lambda: state_of(job) not in ("RUNNING", "COMPLETING"), seconds=45)
+    wait_until(lambda: re.search("Requeueing|has requeued|There is work left", log()), seconds=45)
+    endings = ("PENDING",) if requeues else ("FAILED", "PREEMPTED", "CANCELLED")
+    wait_until(lambda: state_of(job) in endings, seconds=45)
     assert "Stopped by SIGTERM" in log() and "Traceback" not in log(), log()
-    assert (state_of(job) == "PENDING") == bool(requeues), log()
     before = epochs()
     if requeues:
-        wait_until(lambda: not shell("scontrol", "update", f"job={job}", "StartTime=now") and epochs() > before)
+        start_again(job)
+        wait_until(lambda: epochs() > before)
     else:
         again = shlex.split(re.search(r"To go on: tuner (.*)", log())[1])
         job = re.search(r"Submitted job (\d+)", cli(*again).stdout)[1]

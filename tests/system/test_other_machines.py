@@ -23,6 +23,7 @@ def host(tmp_path, monkeypatch):
     """64 cores and 512 GiB, in the cgroup /job/step."""
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=512 * GIB))
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=GIB // 2))
     monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
     monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "membership")
     (tmp_path / "membership").write_text("4:memory:/job/step\n2:cpu,cpuacct:/job/step\n0::/job/step\n")

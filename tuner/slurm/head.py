@@ -2,10 +2,11 @@
 
 import os
 import secrets
+import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tuner.slurm import control, steps
@@ -26,12 +27,24 @@ def running_head(folder: Path) -> Iterator[str]:
                 scratch.touch(0o600)
                 scratch.write_text(secrets.token_hex(32))
             _use_token(place / "token")
-            with running_node(_own_ip(), None, 0, 0) as head:
+            with ExitStack() as stack:
+                with _children_ignoring_sigterm():
+                    head = stack.enter_context(running_node(_own_ip(), None, 0, 0))
                 write_file(place / "head", head.gcs_address)
                 yield head.gcs_address
         finally:
             for name in ("head", "token"):
                 (place / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _children_ignoring_sigterm() -> Iterator[None]:
+    """SLURM sends SIGTERM to all of a job's processes. The head must outlast it, or the driver hangs until killed."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def join(folder: Path, gpus: int, say: Callable[[str], None]) -> None:
