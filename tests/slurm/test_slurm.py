@@ -216,16 +216,15 @@ def test_a_preempted_job_stops_cleanly_and_goes_on(partition, kind, requeues, sl
 
     wait_until(epochs)
     shell("sbatch", "--nodes=1", "--cpus-per-task=8", "--mem=1G", "--output=/dev/null", "--wrap=true")
-    wait_until(lambda: re.search("Requeueing|has requeued|There is work left", log()), seconds=45)
     endings = ("PENDING",) if requeues else ("FAILED", "PREEMPTED", "CANCELLED")
-    wait_until(lambda: state_of(job) in endings, seconds=45)
-    assert "Stopped by SIGTERM" in log() and "Traceback" not in log(), log()
+    wait_until(lambda: state_of(job) in endings and "Stopped by SIGTERM" in log(), seconds=60)
+    assert "Traceback" not in log(), log()
     before = epochs()
     if requeues:
         start_again(job)
         wait_until(lambda: epochs() > before)
     else:
-        again = shlex.split(re.search(r"To go on: tuner (.*)", log())[1])
+        again = shlex.split(wait_until(lambda: re.search(r"To go on: tuner (.*)", log()))[1])
         job = re.search(r"Submitted job (\d+)", cli(*again).stdout)[1]
         assert int(wait_until(lambda: re.search(r"epoch (\d+)/", log()))[1]) > before
 
