@@ -118,7 +118,7 @@ def state_of(job):
 
 
 def start_again(job, *changes):
-    """SLURM holds a requeued job for good if it starts in the second in which its credential was revoked."""
+    """Hurried at once, a requeued job may never start, probably because its credential has only just been revoked."""
     time.sleep(2)
     shell("scontrol", "update", f"job={job}", *changes, "StartTime=now")
 
@@ -199,7 +199,13 @@ def test_two_sweeps_share_a_node_and_outlive_a_killed_step_but_not_scancel(slurm
 
 @pytest.mark.parametrize(
     ("partition", "kind", "requeues"),
-    [("cancelling", "sweep", 1), ("cancelling", "train", 0), ("abrupt", "sweep", 1), ("requeueing", "train", 1)],
+    [
+        ("cancelling", "sweep", 1),
+        ("cancelling", "train", 0),
+        ("abrupt", "sweep", 1),
+        ("abrupt", "train", 1),
+        ("requeueing", "train", 1),
+    ],
 )
 def test_a_preempted_job_stops_cleanly_and_goes_on(partition, kind, requeues, slurm, data, tmp_path, monkeypatch):
     monkeypatch.setenv("SBATCH_PARTITION", "urgent")  # The option outranks it.
@@ -217,7 +223,7 @@ def test_a_preempted_job_stops_cleanly_and_goes_on(partition, kind, requeues, sl
     wait_until(epochs)
     shell("sbatch", "--nodes=1", "--cpus-per-task=8", "--mem=1G", "--output=/dev/null", "--wrap=true")
     endings = ("PENDING",) if requeues else ("FAILED", "PREEMPTED", "CANCELLED")
-    wait_until(lambda: state_of(job) in endings and "Stopped by SIGTERM" in log(), seconds=60)
+    wait_until(lambda: state_of(job) in endings and "Stopped by SIGTERM" in log(), seconds=45)
     assert "Traceback" not in log(), log()
     before = epochs()
     if requeues:
